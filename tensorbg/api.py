@@ -32,7 +32,7 @@ def run(input: Location | Iterable[Location], store: Location, **options: Any) -
     outcome = execute(request)
     if outcome.failures or not outcome.summaries:
         raise TensorbgError([*map(str, outcome.failures), *outcome.faults, "there is no footage to read yet"][0])
-    datasets = {day: xarray.open_zarr(summary.store) for day, summary in outcome.summaries.items()}
+    datasets = {day: xarray.open_zarr(str(summary.store)) for day, summary in outcome.summaries.items()}
     return datasets if request.is_daily else datasets[None]
 
 

@@ -16,6 +16,8 @@ from tensorbg.api import request_for
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_assignments, read_config
 
+NOT_OPTIONS = ("input", "output", "assignments", "config", "dry_run")
+
 app = App(
     name="tensorbg",
     help="Find what moves in archives of fixed-camera video.",
@@ -51,6 +53,10 @@ def run(
     workers: int | None = None,
     memory: str | None = None,
     scheduler: str | None = None,
+    scheduler_file: str | None = None,
+    tls_ca_file: str | None = None,
+    tls_cert: str | None = None,
+    tls_key: str | None = None,
     prefect: Annotated[bool | None, Parameter(negative="--no-prefect")] = None,
     overwrite: bool | None = None,
 ) -> int:
@@ -59,7 +65,7 @@ def run(
     Parameters
     ----------
     input
-        A video file, several, a folder of them, or a folder of numbered images.
+        A video file, several, a folder of them, or a folder of numbered images; on a disk or at s3://bucket/path.
     output
         The store to write, such as results.zarr. With {date} in it, a store for each day.
     method
@@ -100,31 +106,20 @@ def run(
         Memory that a process may use, such as 4GiB. By default, most of what is free.
     scheduler
         Address of an existing Dask cluster, whose workers see the input and the store at the same paths.
+    scheduler_file
+        The file that the cluster's scheduler wrote, in place of its address.
+    tls_ca_file
+        The certificate that signed those of the cluster. By default, Dask's own configuration applies.
+    tls_cert
+        The certificate to show to the cluster.
+    tls_key
+        The file with its private key.
     prefect
         Run as a Prefect flow. By default, only if a Prefect API is configured.
     overwrite
         Replace the results in an existing store.
     """
-    flags = {
-        "method": method,
-        "scale": scale,
-        "sample_fps": sample_fps,
-        "segment": segment,
-        "tensor_every": tensor_every,
-        "tensor_stride": tensor_stride,
-        "source_fps": source_fps,
-        "timezone": timezone,
-        "time_format": time_format,
-        "start": start,
-        "from_date": from_date,
-        "until_date": until_date,
-        "tile": tile,
-        "workers": workers,
-        "memory": memory,
-        "scheduler": scheduler,
-        "prefect": prefect,
-        "overwrite": overwrite,
-    }
+    flags = {key: value for key, value in locals().items() if key not in NOT_OPTIONS}
     options = (read_config(config) if config else {}) | read_assignments(assignments or [])
     request = request_for(input, output, options | {key: value for key, value in flags.items() if value is not None})
 
@@ -143,7 +138,17 @@ def run(
 
 
 @app.command
-def nightly(config: Path, /, *, once: bool = False, port: int = 4200) -> int:
+def nightly(
+    config: Path,
+    /,
+    *,
+    once: bool = False,
+    list_days: Annotated[bool, Parameter(name="--list")] = False,
+    camera: str | None = None,
+    day: str | None = None,
+    scheduler: str | None = None,
+    port: int = 4200,
+) -> int:
     """Keep the daily stores of some cameras up to date, on a schedule.
 
     Parameters
@@ -152,15 +157,27 @@ def nightly(config: Path, /, *, once: bool = False, port: int = 4200) -> int:
         A TOML file with the schedule and the cameras.
     once
         Run now and stop, as from cron.
+    list_days
+        Print a line for each camera and day that has footage: the date, a tab and the camera.
+    camera
+        With --once or --list: only this camera.
+    day
+        With --once or --list: only this day, such as 2026-03-01.
+    scheduler
+        With --once: the address of a Dask cluster, in place of the file's.
     port
         Of the Prefect server that is started on loopback if none is configured.
     """
     from tensorbg_flows.nightly_config import read_nightly
 
-    cameras = read_nightly(config)
+    if (camera or day or scheduler) and not (once or list_days):
+        raise TensorbgError("--camera, --day and --scheduler are for one run; add --once")
+    cameras = read_nightly(config).narrowed(camera, day, scheduler)
 
     from tensorbg import nights
 
+    if list_days:
+        return nights.list_days(cameras)
     return nights.run_once(cameras) if once else nights.serve(cameras, port)
 
 
@@ -171,6 +188,14 @@ def info(store: str, /) -> None:
     from tensorbg_storage.store import Store
 
     print(describe(Store.open(store)))
+
+
+@app.command
+def verify(store: str, /) -> int:
+    """Find missing or damaged files in a store, or in a folder of stores. The same `run` then computes them again."""
+    from tensorbg.verification import verify_all
+
+    return verify_all(store)
 
 
 @app.command

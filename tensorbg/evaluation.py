@@ -9,8 +9,8 @@ from tensorbg.api import Location
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.metrics import Confusion
-from tensorbg_storage.folder import expanded
 from tensorbg_storage.footage import read_grey
+from tensorbg_storage.places import expanded
 from tensorbg_storage.schema import CHUNK_FRAMES
 from tensorbg_storage.store import Store
 

@@ -14,7 +14,7 @@ def describe(store: Store) -> str:
     provenance, layout, totals = store.provenance, store.layout, store.totals()
     settings = dict(provenance.settings)
     state = "complete" if totals.frames == layout.count else "unfinished; the same `tensorbg run` resumes"
-    size = sum(file.stat().st_size for file in store.folder.path.glob("[!_]*/c/**/*") if file.is_file())
+    size = store.folder.size()
     rows = [
         ("store", f"{store.folder.path} ({size / 1e6:,.1f} MB)"),
         ("frames", f"{totals.frames:,} of {layout.count:,} ({state})"),

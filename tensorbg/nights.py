@@ -1,9 +1,10 @@
-"""The two forms of `tensorbg nightly`. Prefect is imported only where it is used, and after its server is up."""
+"""The forms of `tensorbg nightly`. Prefect is imported only where it is used, and after its server is up."""
 
 from contextlib import nullcontext
+from functools import partial
 
 from tensorbg.display import showing_progress
-from tensorbg_flows.nightly import alone, run_camera, worst_status
+from tensorbg_flows.nightly import camera_days, run_camera, run_cameras, worst_status
 from tensorbg_flows.nightly_config import Nightly
 from tensorbg_flows.prefect_config import configured_api
 from tensorbg_flows.prefect_server import own_server
@@ -15,10 +16,18 @@ def run_once(config: Nightly) -> int:
 
         reports = nightly_flow.run_once(config)
     else:
-        with alone(config), showing_progress() as progress:
-            reports = [run_camera(camera, progress) for camera in config.cameras]
+        with showing_progress() as progress:
+            # Cameras that run side by side would fight over one bar.
+            several = sum(camera.request.options.is_clustered for camera in config.cameras) > 1
+            reports = run_cameras(config, partial(run_camera, progress=(lambda *_: None) if several else progress))
     print(*reports, sep="\n")
     return worst_status(reports)
+
+
+def list_days(config: Nightly) -> int:
+    for day, camera in sorted(camera_days(config)):
+        print(day, camera, sep="\t")
+    return 0
 
 
 def serve(config: Nightly, port: int) -> int:

@@ -17,6 +17,28 @@ def private_prefect(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_s3():
+    """Keep them away from the user's S3 account too, and from a cloud's metadata service."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+            patch.delenv(name)
+        for name in "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG":
+            patch.setenv(name, os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield patch
+
+
+@pytest.fixture(scope="session")
+def s3(private_s3, tmp_path_factory):
+    from servers import S3
+
+    with S3(tmp_path_factory.mktemp("s3")) as server:
+        for name, value in server.environment.items():
+            private_s3.setenv(name, value)
+        yield server
+
+
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """A lossless video of three shards, the last of them short. Tests must not change it."""

@@ -83,12 +83,12 @@ def started(arguments, **options):
                 process.kill()
 
 
-def wait_until(condition, process=None):
+def wait_until(condition, process=None, pause=0.01):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         assert process is None or process.poll() is None, "the process ended first"
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def free_port():

@@ -1,24 +1,31 @@
 """The Dask cluster of a run: threads in this process, or one that is already running."""
 
+import json
 import logging
+import os
+import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import dask
-from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed import Client, Scheduler, Security, SpecCluster, Worker
 from distributed.comm import inproc
 from threadpoolctl import threadpool_limits
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_flows.machine import resident_memory, usable_cores, usable_memory
 from tensorbg_flows.planner import Host
+from tensorbg_flows.request import StoreOptions
+from tensorbg_storage.places import expanded
 
 log = logging.getLogger("tensorbg")
 
 LOADED_BYTES = 300 * 2**20  # what a process gains from loading the libraries and compiling the kernels
+WORKER_BYTES = 500 * 2**20  # what a worker of its own then holds
 SAFE_SHARE = 0.8  # of a memory limit; Dask pauses a worker that holds more
 CONNECT_SECONDS = 10
-WORKER_SECONDS = 300  # long enough for a batch queue or an autoscaler to start one
+WORKER_SECONDS = 300  # long enough for an autoscaler to start one
 
 QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -68,30 +75,70 @@ def _unlogged() -> Iterator[None]:
 
 
 @contextmanager
-def existing(address: str) -> Iterator[Client]:
+def existing(options: StoreOptions) -> Iterator[Client]:
+    address, security = _address(options), _security(options)
+    if "://" not in address and security.require_encryption:
+        address = f"tls://{address}"
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
-        except (OSError, ValueError, TypeError) as error:
+            client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            remedy = "and --tls-ca-file, --tls-cert and --tls-key" if address.startswith("tls:") else "or leave it out"
+            cause = f": {error.__cause__}" if error.__cause__ else ""
             raise TransientError(
-                f"cannot reach a Dask scheduler at {address} ({error}); check the address, or leave out --scheduler"
+                f"cannot reach a Dask scheduler at {address} ({error}{cause}); check the address, {remedy}"
             ) from None
+        stack.callback(_close, client)
         yield client
 
 
-def hosts_of(client: Client, memory: int | None = None) -> list[Host]:
-    """The workers of an existing cluster, each with at most `memory` bytes."""
+def _close(client: Client) -> None:
+    with suppress(OSError):
+        client.close(timeout=CONNECT_SECONDS)
+
+
+def _address(options: StoreOptions) -> str:
+    """Dask would wait for ever for a scheduler's file."""
+    if options.scheduler and not options.scheduler.lower().endswith(".json"):
+        return options.scheduler
+    path, deadline = options.scheduler_file or expanded(options.scheduler or ""), time.monotonic() + CONNECT_SECONDS
+    while True:
+        try:
+            return str(json.loads(path.read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if time.monotonic() > deadline:
+                reason = error.strerror if isinstance(error, OSError) else "it holds no address"
+                raise TransientError(f"cannot read the scheduler file {path}: {reason}; start the scheduler") from None
+            time.sleep(0.2)
+
+
+def _security(options: StoreOptions) -> Security:
+    files = {"tls_ca_file": options.tls_ca_file, "tls_client_cert": options.tls_cert, "tls_client_key": options.tls_key}
+    given = {name: str(path) for name, path in files.items() if path}
+    for path in given.values():
+        if not os.access(path, os.R_OK):
+            raise TensorbgError(f"cannot read the TLS file {path}; check its path and its permissions")
+    return Security(require_encryption=bool(given) or None, **given)
+
+
+def wait_for_a_worker(client: Client) -> None:
     if not client.nthreads():
         log.info("Waiting for the cluster's first worker")
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
-            raise TensorbgError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one") from None
-    return [
-        Host(
-            worker["nthreads"],
-            memory or int(SAFE_SHARE * (worker["memory_limit"] or client.run(usable_memory, workers=[name])[name])),
-            min(worker["metrics"]["memory"], LOADED_BYTES) + LOADED_BYTES,
-        )
-        for name, worker in client.scheduler_info(n_workers=-1)["workers"].items()
-    ]
+            raise TransientError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one") from None
+
+
+def hosts_of(client: Client, memory: int | None = None) -> dict[str, Host]:
+    """The workers of an existing cluster by their addresses, each with at most `memory` bytes."""
+    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+        wait_for_a_worker(client)
+    unlimited = [address for address, worker in workers.items() if not worker["memory_limit"]]
+    free = client.run(usable_memory, workers=unlimited, on_error="ignore") if unlimited else {}
+    neighbours = Counter(worker["host"] for worker in workers.values())
+    hosts = {}
+    for address, worker in workers.items():
+        limit = worker["memory_limit"] or free.get(address, 2**62) // neighbours[worker["host"]]
+        hosts[address] = Host(worker["nthreads"], min(memory or limit, int(SAFE_SHARE * limit)), WORKER_BYTES)
+    return hosts

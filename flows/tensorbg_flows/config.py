@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.folder import expanded
+from tensorbg_storage.places import expanded
 
 
 def read_toml(path: Path) -> dict[str, Any]:

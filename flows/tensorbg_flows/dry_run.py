@@ -12,10 +12,9 @@ from tensorbg_flows.planner import counted
 from tensorbg_flows.request import Request
 from tensorbg_flows.stages import Run, faults_told
 from tensorbg_storage.claim import existing
-from tensorbg_storage.folder import Folder
+from tensorbg_storage.folder import Folder, folder_at
 from tensorbg_storage.footage.archive import ALWAYS, Archive, Entry, Selection
 from tensorbg_storage.footage.source import Part
-from tensorbg_storage.store import local_path
 
 MOST_BYTES = 2**30  # that are read for a new store; past this, its frames are reckoned from its first files
 MASK_BYTES = 0.0005  # a pixel, for a busy scene
@@ -28,7 +27,7 @@ def dry_run(request: Request) -> Iterator[str]:
         archive = open_archive(request)
         yield from archive.notes
         yield from (f"Would pass over: {fault}" for fault in archive.faults.values())
-        stores: list[tuple[date | None, Folder]] = [(None, Folder(local_path(request.store)))]
+        stores: list[tuple[date | None, Folder]] = [(None, folder_at(request.store))]
         frames = seconds = size = 0.0
         for day, folder in days_of(request, archive) if request.is_daily else stores:
             yield f"{folder.path}: {_files(archive, day)}"

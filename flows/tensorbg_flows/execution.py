@@ -1,10 +1,12 @@
 """Carrying out a request: for one store, or for a store a day."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +14,18 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.methods import METHODS
 from tensorbg_flows.driver import Progress
 from tensorbg_flows.planner import counted
+from tensorbg_flows.pools import Pool, Work, open_pools
 from tensorbg_flows.prefect_config import configured_api
 from tensorbg_flows.request import DATE, Request
-from tensorbg_flows.stages import Run, Summary, faults_told, open_run
-from tensorbg_storage.claim import existing
-from tensorbg_storage.folder import INDEX, Folder
+from tensorbg_flows.stages import Run, Summary, faults_told
+from tensorbg_storage.claim import existing, locked
+from tensorbg_storage.folder import INDEX, Folder, folder_at
 from tensorbg_storage.footage.archive import Archive, Selection
 from tensorbg_storage.footage.clock import Clock
 from tensorbg_storage.footage.index import Index
-from tensorbg_storage.store import Store, local_path
+from tensorbg_storage.lease import Lease
+from tensorbg_storage.places import place
+from tensorbg_storage.store import Store
 
 log = logging.getLogger("tensorbg")
 
@@ -64,9 +69,12 @@ def directly(name: str, stage: Callable[[], Any]) -> Any:
 def open_archive(request: Request) -> Archive:
     """List the footage. The index of its files is kept in the store, or beside the daily stores."""
     options = request.options
-    root = local_path(request.store.partition(DATE)[0] + "x").parent if request.is_daily else local_path(request.store)
-    index = Index(options.source_fps, root / (".tensorbg-index" if request.is_daily else INDEX))
-    archive = Archive(request.inputs, Clock(options.timezone, options.time_format, options.start), index)
+    if request.is_daily:
+        cache = place(request.store.partition(DATE)[0] + "x").resolve().parent / ".tensorbg-index"
+    else:
+        cache = place(request.store).resolve() / INDEX
+    clock = Clock(options.timezone, options.time_format, options.start)
+    archive = Archive(request.inputs, clock, Index(options.source_fps, cache))
     if request.is_daily and not archive.dated:
         raise archive.undated(f"{DATE} in the output")
     return archive
@@ -74,62 +82,124 @@ def open_archive(request: Request) -> Archive:
 
 def days_of(request: Request, archive: Archive) -> Iterator[tuple[date, Folder]]:
     for day in archive.days(request.options.from_date, request.options.until_date):
-        yield day, Folder(local_path(request.store.replace(DATE, day.isoformat())))
+        yield day, folder_at(request.store.replace(DATE, day.isoformat()))
 
 
 def execute(request: Request, progress: Progress = lambda done, total: None) -> Outcome:
     """As a Prefect flow if the request asks for one or a Prefect API is configured."""
-    with faults_told(request.store):
-        archive = open_archive(request)
+    with faults_told(request.store), open_pools() as pools:
+        archive, pool = open_archive(request), pools.of(request.options)
         if request.is_daily:
             if not any(days_of(request, archive)):
                 raise TensorbgError(
                     "there is no footage in the days from --from to --until; see --dry-run without them"
                 )
-            return _perhaps_as_flow(request, partial(run_days, request, archive, progress))
-        with open_run(request, Folder(local_path(request.store)), archive.select()) as run:
+            return _perhaps_as_flow(request, partial(run_days, request, archive, pool, progress))
+        archive.index.share = pool.index
+        with locked(folder := folder_at(request.store)) as lease:
+            run = Run(request, folder, archive.select())
             run.tell()
-            return _perhaps_as_flow(request, lambda stage: Outcome({None: _stages(run, archive, progress, stage)}))
+            work = partial(_stages, run, pool, lease, progress, begun=archive.index.save)
+            return _perhaps_as_flow(request, lambda stage: Outcome({None: work(stage)}))
 
 
-def run_days(request: Request, archive: Archive, progress: Progress, stage: Stage = directly) -> Outcome:
-    """One day's failure does not stop the next."""
-    outcome = Outcome(faults=list(archive.faults.values()))
+def run_days(request: Request, archive: Archive, pool: Pool, progress: Progress, stage: Stage = directly) -> Outcome:
+    """On an existing cluster several days are in flight at once. One day's failure does not stop the others."""
     for note in archive.notes:
         log.warning("%s", note)
-    in_zone = cache(lambda zone: open_archive(_with(request, timezone=zone)))
-    for day, folder in days_of(request, archive):
+    days = _Days(
+        request, archive, pool, _Tally(progress) if request.options.is_clustered else lambda _: progress, stage
+    )
+    with pool.turns() as turns:
+        for day, folder in days_of(request, archive):
+            turns.run(partial(days.prepare, day, folder))
+    return replace(days.outcome, summaries=dict(sorted(days.outcome.summaries.items())))
+
+
+class _Days:
+    def __init__(
+        self, request: Request, archive: Archive, pool: Pool, progress: Callable[[date], Progress], stage: Stage
+    ) -> None:
+        self._request, self._pool, self._progress, self._stage = request, pool, progress, stage
+        self._archives = {archive.clock.timezone: archive}
+        self._zone = archive.clock.timezone
+        self.outcome = Outcome(faults=list(archive.faults.values()))
+
+    def prepare(self, day: date, folder: Folder) -> Work | None:
+        """Index a day's footage. Returns its work, which no longer needs the archive."""
+        with self._failing_alone(day, folder):
+            old = existing(folder) if self._request.keeps_settings else None
+            zone = old.provenance.settings["timezone"] if old else self._zone
+            if zone not in self._archives:
+                self._archives[zone] = open_archive(_with(self._request, timezone=zone))
+            self._archives[zone].index.share = self._pool.index
+            selection, outdated = self._archives[zone].select(day), bool(old and _is_outdated(old))
+            self._archives[zone].index.save()
+            if not selection.entries:
+                self.outcome.faults += selection.faults.values()
+            elif not (old and outdated and _holds_all(old, selection)):
+                request = _with(self._request, overwrite=True) if outdated else self._request
+                return partial(self._work, day, request, folder, selection)
+        return None
+
+    def _work(
+        self, day: date, request: Request, folder: Folder, selection: Selection, submitted: Callable[[], None]
+    ) -> None:
+        def stage(name: str, call: Callable[[], Any]) -> Any:
+            return self._stage(f"{name} {day}", call)
+
+        with self._failing_alone(day, folder), locked(folder) as lease:
+            run = Run(request, folder, selection, f"{request.camera} {day}".lstrip())
+            # Months of finished days would bury the others, in the log and in Prefect's UI.
+            if eventful := bool(run.pending or run.claim.new_faults):
+                run.tell()
+            self.outcome.summaries[day] = _stages(
+                run, self._pool, lease, self._progress(day), stage if eventful else directly, submitted=submitted
+            )
+
+    @contextmanager
+    def _failing_alone(self, day: date, folder: Folder) -> Iterator[None]:
         try:
             with faults_told(str(folder.path)):
-                old = existing(folder) if request.keeps_settings else None
-                zone = old.provenance.settings["timezone"] if old else archive.clock.timezone
-                dated = archive if zone == archive.clock.timezone else in_zone(zone)
-                selection, outdated = dated.select(day), bool(old and _is_outdated(old))
-                if not selection.entries:
-                    outcome.faults += selection.faults.values()
-                elif not (old and outdated and _holds_all(old, selection)):
-                    with open_run(_with(request, overwrite=True) if outdated else request, folder, selection) as run:
-                        outcome.summaries[day] = _day(day, run, dated, progress, stage)
+                yield
         except TensorbgError as error:
-            log.warning("%s: %s", day, error)
-            outcome.failures.append(error)
-    return outcome
+            log.warning("%s: %s", f"{self._request.camera} {day}".lstrip(), error)
+            self.outcome.failures.append(error)
 
 
-def _day(day: date, run: Run, archive: Archive, progress: Progress, stage: Stage) -> Summary:
-    if not run.pending and not run.claim.new_faults:
-        return _stages(
-            run, archive, progress, directly
-        )  # months of finished days would bury the others in Prefect's UI
-    log.info("%s:", day)
-    run.tell()
-    return _stages(run, archive, progress, lambda name, call: stage(f"{name} {day}", call))
+class _Tally:
+    """The progress of days that run side by side, as one."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._days, self._lock = progress, dict[date, tuple[float, int]](), threading.Lock()
+
+    def __call__(self, day: date) -> Progress:
+        def report(done: float, total: int) -> None:
+            with self._lock:
+                self._days[day] = max(done, self._days.get(day, (0, 0))[0]), total
+                self._progress(*map(sum, zip(*self._days.values(), strict=True)))
+
+        return report
 
 
-def _stages(run: Run, archive: Archive, progress: Progress, stage: Stage) -> Summary:
-    chosen = stage("plan", run.plan)
-    stage("process", lambda: run.process(chosen, progress, archive.index))
-    summary: Summary = stage("publish", run.publish)
+def _stages(
+    run: Run,
+    pool: Pool,
+    lease: Lease,
+    progress: Progress,
+    stage: Stage,
+    begun: Callable[[], None] = lambda: None,
+    submitted: Callable[[], None] = lambda: None,
+) -> Summary:
+    def process() -> None:
+        run.claim.begin(lease)
+        begun()
+        if chosen:
+            run.process(chosen, pool, lease, progress, submitted)
+
+    chosen = stage("plan", lambda: run.plan(pool, lease))
+    stage("process", process)
+    summary: Summary = stage("publish", lambda: run.publish(lease))
     return summary
 
 

@@ -13,6 +13,7 @@ from tensorbg_core.footage import Footage
 from tensorbg_core.settings import Settings
 from tensorbg_core.tiles import Box
 from tensorbg_flows.cluster import this_host
+from tensorbg_flows.compiling import compile_once
 from tensorbg_flows.planner import Demand, plan_here
 from tensorbg_flows.request import ArrayOptions
 
@@ -21,7 +22,7 @@ def masks_of(footage: Footage, settings: Settings, options: ArrayOptions) -> NDA
     detector = Detector(settings, footage)
     demand = Demand(detector, footage.shape, [range(footage.count)], 0, detector.join_memory())
     plan = plan_here(demand, this_host(options.memory), tile=options.tile, workers=options.workers)
-    detector.compile()
+    compile_once(detector)
     masks = np.empty((footage.count, *footage.shape), bool)
     waiting: dict[int, dict[Box, Piece]] = {}
     lock, stop = threading.Lock(), threading.Event()

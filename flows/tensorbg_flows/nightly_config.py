@@ -8,9 +8,9 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_toml, spelled
-from tensorbg_flows.request import DATE, Request, StoreOptions, parse
-from tensorbg_storage.folder import expanded
+from tensorbg_flows.request import DATE, FILES, Request, StoreOptions, parse
 from tensorbg_storage.footage.clock import Clock
+from tensorbg_storage.places import Remote, expanded, place
 
 SILENT_HOURS = 24
 OWN = ("cameras", "schedule", "sources", "output", "silent_hours")
@@ -29,6 +29,24 @@ class Nightly:
     schedule: str | None  # cron
     timezone: str | None
     cameras: list[Camera]
+    part: str = ""  # the camera and day to which it is narrowed
+
+    def narrowed(self, name: str | None, day: str | None, scheduler: str | None) -> "Nightly":
+        """To one camera or one day, as for a task of a job array; or to another cluster."""
+        names = [camera.name for camera in self.cameras]
+        if name is not None and name not in names:
+            raise TensorbgError(f"{self.path} has no camera {name!r}; use one of {', '.join(names)}")
+        given = {"from_date": day, "until_date": day, "scheduler": scheduler}
+        changes = parse(given, StoreOptions)[1].model_dump(exclude_unset=True) | (
+            {"scheduler_file": None} if scheduler else {}
+        )
+
+        def changed(camera: Camera) -> Camera:
+            request = replace(camera.request, options=camera.request.options.model_copy(update=changes))
+            return Camera(camera.name, request, 0 if day else camera.silent_hours)
+
+        cameras = [changed(camera) for camera in self.cameras if name in (None, camera.name)]
+        return replace(self, cameras=cameras, part=f"{name or ''}{day or ''}")
 
     def check_schedule(self) -> None:
         if not self.schedule or not self.timezone:
@@ -70,7 +88,7 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> Camera:
     def located(given: object) -> str:
         if not isinstance(given, str) or not given:
             raise TensorbgError('it needs sources = ["a folder"] and output = "another folder"')
-        return given if "://" in given else os.path.normpath(folder / expanded(given))
+        return str(found) if isinstance(found := place(given), Remote) else os.path.normpath(folder / found)
 
     try:
         _check_spelling(table)
@@ -81,10 +99,11 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> Camera:
         if unfit := table.keys() & {"overwrite", "prefect", "start"}:
             raise TensorbgError(f"{unfit.pop()} is for `tensorbg run` only")
         if DATE not in output:
-            output = os.path.join(output.removesuffix(".zarr"), f"{DATE}.zarr")  # noqa: PTH118
+            output = str(place(output.removesuffix(".zarr")) / f"{DATE}.zarr")
+        table |= {key: located(table[key]) for key in FILES if key in table}
         inputs = [located(source) for source in (sources if isinstance(sources, list) and sources else [sources])]
         request = Request(inputs, output, *parse(table, StoreOptions))
         Clock(request.options.timezone, request.options.time_format, request.options.start)  # it checks them
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None
-    return Camera(name, replace(request, keeps_settings=True), silent_hours)
+    return Camera(name, replace(request, keeps_settings=True, camera=name), silent_hours)

@@ -9,8 +9,9 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.execution import COMPLETE
-from tensorbg_flows.nightly import Report, alone, run_camera
+from tensorbg_flows.nightly import Report, run_camera, run_cameras
 from tensorbg_flows.nightly_config import Camera, Nightly, read_nightly
+from tensorbg_flows.pools import Pools
 from tensorbg_flows.prefect_flow import as_markdown, check_api, failed
 from tensorbg_storage.footage.clock import zone_name
 
@@ -20,6 +21,7 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.context import TaskRunContext
 from prefect.schedules import Cron
 from prefect.states import Failed
 from prefect.types.entrypoint import EntrypointType
@@ -29,9 +31,8 @@ PROGRESS_SECONDS = 5
 
 def _run_cameras(config: Nightly, reports: list[Report]) -> Any:
     """Fills `reports`, and returns the flow's state if it is not to be green."""
-    with alone(config):
-        for camera in config.cameras:
-            _as_task(camera, reports)
+    with _logging_to_prefect():
+        reports += run_cameras(config, _as_task)
     troubled = [report for report in reports if report.status != COMPLETE]
     if not troubled:
         return None
@@ -40,17 +41,20 @@ def _run_cameras(config: Nightly, reports: list[Report]) -> Any:
     )
 
 
-def _as_task(camera: Camera, reports: list[Report]) -> None:
+def _as_task(camera: Camera, pools: Pools) -> Report:
+    reports = []
+
     @task(name=camera.name, cache_policy=NO_CACHE, persist_result=False)
     def work() -> Any:
-        reports.append(_reported(camera))
-        return None if reports[-1].status == COMPLETE else Failed(message=str(reports[-1]))
+        reports.append(_reported(camera, pools))
+        return None if reports[0].status == COMPLETE else Failed(message=str(reports[0]))
 
-    work(return_state=True)
+    state = work(return_state=True)
+    return reports[0] if reports else Report(camera.name, failures=[str(state.message)])
 
 
-def _reported(camera: Camera) -> Report:
-    bar: Any = create_progress_artifact(0, description=as_markdown(f"{camera.name}: the day in hand"))
+def _reported(camera: Camera, pools: Pools) -> Report:
+    bar: Any = create_progress_artifact(0, description=as_markdown(f"{camera.name}: the days in hand"))
     due = 0.0
 
     def progress(done: float, total: int) -> None:
@@ -59,8 +63,7 @@ def _reported(camera: Camera) -> Report:
             due = time.monotonic() + PROGRESS_SECONDS
             update_progress_artifact(bar, 100 * done / total)
 
-    with _logging_to_prefect():
-        report = run_camera(camera, progress)
+    report = run_camera(camera, pools, progress)
     update_progress_artifact(bar, 100)
     create_markdown_artifact(as_markdown(str(report)), description=as_markdown(f"{camera.name}: summary"))
     return report
@@ -116,12 +119,15 @@ def serve(config: Nightly) -> None:
 
 
 class _Forwarder(logging.Handler):
+    """To the task on whose thread a line is logged, or else to the flow."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._target = get_run_logger()
+        self._flow = get_run_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._target.log(record.levelno, "%s", record.getMessage(), exc_info=record.exc_info)
+        target = get_run_logger() if TaskRunContext.get() else self._flow
+        target.log(record.levelno, "%s", record.getMessage(), exc_info=record.exc_info)
 
 
 @contextmanager

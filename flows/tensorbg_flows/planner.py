@@ -42,6 +42,7 @@ class Demand:
     pending: Sequence[range]  # rising
     spill_memory: int  # the bytes that a unit needs beyond the detector's own
     finish_memory: int  # the bytes that joining and storing need
+    shard_memory: int = 0  # the bytes that storing alone needs, as a unit does that has whole frames
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,8 @@ def _smallest(shape: tuple[int, int]) -> list[Box]:
 
 
 def _task_memory(demand: Demand, tiles: Sequence[Box]) -> int:
-    return max(max(demand.detector.memory(tile) for tile in tiles) + demand.spill_memory, demand.finish_memory)
+    beside = demand.spill_memory + demand.shard_memory * (len(tiles) == 1)
+    return max(max(demand.detector.memory(tile) for tile in tiles) + beside, demand.finish_memory)
 
 
 def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range], workers: int) -> float:

@@ -19,6 +19,11 @@ NO_ANALYTICS = {
 }
 
 
+def with_password(password: str) -> dict[str, str]:
+    """The settings of a server that asks for `user:password`, and of its clients."""
+    return {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_API_AUTH_STRING": password}
+
+
 def configured_api() -> str | None:
     """The address in the first of the places that Prefect itself looks in."""
     variables = (dotenv_values(".env") if Path(".env").is_file() else {}) | os.environ

@@ -1,6 +1,8 @@
 """A run as a Prefect flow. Its tasks are the stages; a Prefect task for each unit would cost 70 times a Dask one."""
 
 import os
+import re
+import secrets
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +16,8 @@ from prefect import flow, get_client, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_SERVER_API_AUTH_STRING,
     PREFECT_SERVER_EPHEMERAL_ENABLED,
     PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS,
     get_current_settings,
@@ -27,6 +31,7 @@ from tensorbg_flows.request import Request
 
 T = TypeVar("T")
 SHOWN_INPUTS = 100  # Prefect refuses parameters of more than 512 kB
+_PASSWORD = f"tensorbg:{secrets.token_urlsafe(24)}"  # a temporary server lasts as long as the process
 
 
 def run_as_flow(request: Request, name: str, work: Callable[[Stage], Outcome]) -> Outcome:
@@ -47,6 +52,8 @@ def run_as_flow(request: Request, name: str, work: Callable[[Stage], Outcome]) -
         PREFECT_SERVER_EPHEMERAL_ENABLED: True,
         PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: STARTUP_SECONDS,
     }
+    if not get_current_settings().api.url:  # other users of the machine can reach a temporary server
+        server |= dict.fromkeys((PREFECT_SERVER_API_AUTH_STRING, PREFECT_API_AUTH_STRING), _PASSWORD)
     with temporary_settings(server):
         try:
             tensorbg_run(request.inputs[:SHOWN_INPUTS], request.store, request.settings.record())
@@ -92,6 +99,7 @@ def check_api() -> None:
     if url := get_current_settings().api.url:
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
+                where = re.sub(r"//[^/\s]*@", "//", f"{url} ({error})")  # without a password
                 raise TensorbgError(
-                    f"cannot reach the Prefect API at {url} ({error}); start the server, or run with --no-prefect"
+                    f"cannot reach the Prefect API at {where}; start the server, or run with --no-prefect"
                 )

@@ -4,14 +4,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ByteSize, Field, PositiveInt, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
+from tensorbg_storage.places import expanded, place
 
 DATE = "{date}"
+FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
+
+File = Annotated[Path, AfterValidator(expanded)] | None
 
 
 class ArrayOptions(BaseModel, frozen=True, extra="forbid"):
@@ -27,6 +41,10 @@ class StoreOptions(ArrayOptions, frozen=True):
     """What a run that writes a store takes besides."""
 
     scheduler: Annotated[str, Field(min_length=1)] | None = None
+    scheduler_file: File = None
+    tls_ca_file: File = None  # without these three, Dask's own configuration applies
+    tls_cert: File = None
+    tls_key: File = None
     prefect: bool | None = None  # None: if a Prefect API is configured
     overwrite: bool = False
     timezone: Annotated[str, Field(min_length=1)] | None = None
@@ -34,6 +52,10 @@ class StoreOptions(ArrayOptions, frozen=True):
     start: datetime | None = None
     from_date: date | None = None
     until_date: date | None = None  # included
+
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self.scheduler or self.scheduler_file)
 
     @field_validator("start", "from_date", "until_date", mode="before")
     @classmethod
@@ -57,8 +79,15 @@ class Request:
     settings: Settings
     options: StoreOptions
     keeps_settings: bool = False  # a store that exists goes on with its own
+    camera: str = ""  # for the log
 
     def __post_init__(self) -> None:
+        for location in *self.inputs, self.store:
+            place(location)  # refuses an address with a password before anything can log it
+        if self.options.scheduler and self.options.scheduler_file:
+            raise TensorbgError("--scheduler and --scheduler-file both name the cluster; give only one")
+        if "PRIVATE KEY" in f"{self.options.tls_key} {self.options.tls_cert}":
+            raise TensorbgError("--tls-key and --tls-cert take the paths of files, not their content")
         first, last = self.options.from_date, self.options.until_date
         if (first or last) and not self.is_daily:
             raise TensorbgError(

@@ -1,43 +1,50 @@
 """The work on one store, in stages that can be called directly or as Prefect tasks."""
 
 import logging
+import pickle
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import KilledWorker
+from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from tensorbg_core.detector import COMPONENTS, Detector
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.settings import Settings
-from tensorbg_flows import cluster
 from tensorbg_flows.driver import Driver, Progress
-from tensorbg_flows.planner import Demand, Plan, counted, plan, plan_here
+from tensorbg_flows.planner import Demand, Plan, counted
+from tensorbg_flows.pools import Pool
+from tensorbg_flows.preflight import Probe
 from tensorbg_flows.request import Request
 from tensorbg_flows.sharing import SharedFootage
-from tensorbg_flows.tasks import Job, finish_memory, spill_memory
+from tensorbg_flows.tasks import PULSE_SECONDS, Job, Ticket, finish_memory, spill_memory
 from tensorbg_storage import growth
-from tensorbg_storage.claim import Claim, check_replaceable, check_settings, existing, locked
+from tensorbg_storage.claim import Claim, check_replaceable, check_settings, existing
 from tensorbg_storage.folder import Folder
 from tensorbg_storage.footage.archive import Selection
-from tensorbg_storage.footage.index import Index
+from tensorbg_storage.lease import Lease
+from tensorbg_storage.places import Place
+from tensorbg_storage.records import Gone
 from tensorbg_storage.schema import Layout
-from tensorbg_storage.scratch import open_scratch
+from tensorbg_storage.scratch import Scratch
+from tensorbg_storage.shard import shard_memory
 from tensorbg_storage.store import Totals
 
 log = logging.getLogger("tensorbg")
 
 TOLD = 10  # lines of notes, or of faults, for each store; the store records them all
+REPORTS = 50  # of progress a second, from all workers together
 
 
 @dataclass(frozen=True)
 class Summary:
-    store: Path
+    store: Place
     totals: Totals
     computed: int  # frames; the others were in the store already
     seconds: float
@@ -59,11 +66,11 @@ class Summary:
 
 
 class Run:
-    """A request for one store. With its lock held, call `plan`, `process` and `publish` in turn."""
+    """A request for one store. With its lease held, call `plan`, `process` and `publish` in turn."""
 
-    def __init__(self, request: Request, folder: Folder, selection: Selection) -> None:
-        """Raises for any fault in the footage or the store. It changes nothing."""
-        self.request = request
+    def __init__(self, request: Request, folder: Folder, selection: Selection, name: str = "") -> None:
+        """Raises for any fault in the footage or the store. It changes nothing. `name` leads its lines in the log."""
+        self.request, self._name = request, name and f"{name}: "
         old = existing(folder)
         settings, recorded = _settings(request, selection, old.provenance.settings if old else None)
         if old and not request.options.overwrite:
@@ -78,81 +85,70 @@ class Run:
         fields = tuple(self.detector.field_names), tuple(COMPONENTS), settings.tensor_every, settings.tensor_stride
         self.layout = Layout(footage.count, footage.shape, *fields, dated=timeline.source.dated)
         stable = self.detector.model.stable_frames(timeline.unchanged, old.layout.count) if old else 0
-        self.claim = Claim.of(folder, old, timeline, self.layout, recorded, stable)
+        self.claim = Claim(folder, old, timeline, self.layout, recorded, stable)
         self.pending = self.claim.pending
-        self.stack = ExitStack()
-        self._client: Client | None = None
         self._seconds = 0.0
 
     def tell(self) -> None:
         """Log what the footage is, and what is odd about it."""
         provenance, (height, width) = self.claim.store.provenance, self.layout.shape
-        log.info(
-            "%s of %dx%d, method %s", counted(self.layout.count, "frame"), width, height, provenance.settings["method"]
-        )
+        self._log(f"{counted(self.layout.count, 'frame')} of {width}x{height}, method {provenance.settings['method']}")
         for lines in provenance.notes, list(provenance.faults.values()):
-            for line in lines[:TOLD] + [f"and {len(lines) - TOLD:,} more, which the store records"] * (
-                len(lines) > TOLD
-            ):
-                log.warning("%s", line)
+            more = len(lines) - TOLD
+            for line in lines[:TOLD] + [f"and {more:,} more, which the store records"] * (more > 0):
+                self._log(line, logging.WARNING)
         if self.pending and self.claim.timeline.frozen:
-            log.warning(
-                "Some sources are gone, so the results of the first %s stay as they are, and the frames just after "
-                "them are computed without those",
-                counted(self.claim.timeline.frozen, "frame"),
+            self._log(
+                f"Some sources are gone, so the results of the first {counted(self.claim.timeline.frozen, 'frame')} "
+                "stay as they are, and the frames just after them are computed without those",
+                logging.WARNING,
             )
 
-    def plan(self) -> Plan | None:
+    def plan(self, pool: Pool, lease: Lease) -> Plan | None:
         """Divide the work, if there is any. A refusal here leaves the store as it was."""
         if not self.pending:
             return None
-        options, layout = self.request.options, self.layout
-        demand = Demand(
-            self.detector, layout.shape, self.pending, spill_memory(layout), finish_memory(self.detector, layout)
-        )
-        if options.scheduler:
-            self._client = self.stack.enter_context(cluster.existing(options.scheduler))
-            hosts = cluster.hosts_of(self._client, options.memory)
-            chosen = plan(demand, hosts, tile=options.tile, workers=options.workers)
-        else:
-            chosen = plan_here(demand, cluster.this_host(options.memory), tile=options.tile, workers=options.workers)
+        layout, timeline = self.layout, self.claim.timeline
+        memory = spill_memory(layout), finish_memory(self.detector, layout), shard_memory(layout)
+        ends, _ = timeline.source.trace(timeline.frames[[self.pending[0].start, self.pending[-1][-1]]])
+        parts = [part for n in set(ends) if not isinstance(part := timeline.source.stretches[n].part, Gone)]
+        demand = Demand(self.detector, layout.shape, self.pending, *memory)
+        chosen = pool.plan(demand, Probe.of(lease.folder, lease.token, parts), self.request.options)
         if stored := layout.count - sum(map(len, self.pending)):
-            log.info("Resuming: %s of %s are stored already", f"{stored:,}", counted(layout.count, "frame"))
-        log.info("Plan: %s", chosen)
+            self._log(f"Resuming: {stored:,} of {counted(layout.count, 'frame')} are stored already")
+        self._log(f"Plan: {chosen}")
         return chosen
 
-    def process(self, chosen: Plan | None, progress: Progress, index: Index) -> None:
-        """Compute and store the pending shards, and publish them as they come."""
-        store = self.claim.begin()
-        index.save()
-        if chosen is None:
-            return
-        with ExitStack() as stack:
-            client = self._client or stack.enter_context(self._embedded(chosen))
-            scratch = stack.enter_context(open_scratch(store.folder))  # closed first, which stops the tasks
-            # A queue hides the time between tasks, but only the window can hold a larger cluster to --workers.
-            window = chosen.workers * (1 if self._client and self.request.options.workers else 2)
-            job, start = Job(self.detector, self.layout, chosen.tiles, scratch), time.perf_counter()
-            if chosen.ahead:
-                shared = SharedFootage(self.detector.footage, scratch.run, chosen.ahead)
-                job = replace(job, detector=Detector(self.detector.settings, shared))
-            Driver(client, job, chosen, store, self.pending, window).run(progress)
+    def process(
+        self, chosen: Plan, pool: Pool, lease: Lease, progress: Progress, submitted: Callable[[], None]
+    ) -> None:
+        """Compute and store the pending shards of a claim that has begun, and publish them as they come."""
+        scratch, detector = Scratch(lease.folder, uuid.uuid4().hex), self.detector
+        if chosen.ahead:
+            detector = Detector(detector.settings, SharedFootage(detector.footage, scratch.run, chosen.ahead))
+        job = Job(detector, self.layout, chosen.tiles, max(PULSE_SECONDS, chosen.workers / REPORTS))
+        content = pickle.dumps(job)
+
+        def publish(frames: int) -> None:
+            lease.check()
+            self.claim.store.publish(frames)
+
+        with pool.working(chosen, self.detector) as client, scratch.opened(content):
+            driver = Driver(client, pool, Ticket.of(scratch, content), job, chosen.segments, self.pending)
+            start = time.perf_counter()
+            driver.run(progress, publish, submitted)
             self._seconds = time.perf_counter() - start
 
-    def publish(self) -> Summary:
+    def publish(self, lease: Lease) -> Summary:
         """Check that readers see every frame, and sum up."""
-        store = self.claim.store
-        store.publish_finished()
-        if news := store.untold():
-            store.mark_told()
-        computed = sum(map(len, self.pending))
-        return Summary(store.folder.path, store.totals(), computed, self._seconds, len(store.provenance.faults), news)
+        store, totals = self.claim.store, self.claim.end(lease)
+        if totals.frames != self.layout.count:
+            raise TransientError(f"{store.folder.path} lost a receipt during the run; the same command resumes")
+        computed, faults = sum(map(len, self.pending)), len(store.provenance.faults)
+        return Summary(store.folder.path, totals, computed, self._seconds, faults, store.news(totals))
 
-    @contextmanager
-    def _embedded(self, chosen: Plan) -> Iterator[Client]:
-        self.detector.compile(lambda: log.info("Compiling the kernels for this processor; later runs skip this"))
-        with cluster.embedded(chosen.workers) as client:
-            yield client
+    def _log(self, line: str, level: int = logging.INFO) -> None:
+        log.log(level, "%s%s", self._name, line)
 
 
 def _settings(request: Request, selection: Selection, stored: dict[str, Any] | None) -> tuple[Settings, dict[str, Any]]:
@@ -164,12 +160,6 @@ def _settings(request: Request, selection: Selection, stored: dict[str, Any] | N
 
 
 @contextmanager
-def open_run(request: Request, folder: Folder, selection: Selection) -> Iterator[Run]:
-    with locked(folder), (run := Run(request, folder, selection)).stack:
-        yield run
-
-
-@contextmanager
 def faults_told(store: str) -> Iterator[None]:
     """Turn the failures of disks and clusters into one line each."""
     again = "the same command resumes"
@@ -177,7 +167,7 @@ def faults_told(store: str) -> Iterator[None]:
         yield
     except KilledWorker:
         raise TensorbgError(f"workers died again and again on one task; try a smaller --tile ({again})") from None
-    except (CancelledError, CommClosedError) as error:
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
         raise TransientError(f"lost the Dask scheduler ({str(error).strip()}); {again}") from None
     except OSError as error:
         raise TransientError(f"{error.filename or store}: {error.strerror or error}; once mended, {again}") from error

@@ -1,18 +1,23 @@
 """The two tasks that run on Dask workers. Either may run twice, late, or never finish, and do no harm."""
 
+import hashlib
+import pickle
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from distributed import get_worker
 
-from tensorbg_core.detector import Detector
-from tensorbg_core.errors import TensorbgError
-from tensorbg_core.footage import Frame
+from tensorbg_core.detector import Detector, Piece
+from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.tiles import Box
+from tensorbg_flows.compiling import compile_once
+from tensorbg_flows.preflight import Versions, differences, versions
 from tensorbg_storage.receipts import has_receipt
 from tensorbg_storage.schema import Layout
 from tensorbg_storage.scratch import Scratch
@@ -20,18 +25,10 @@ from tensorbg_storage.shard import shard_memory, write_shard
 
 SPILL_BYTES = 4 * 2**20  # for all tiles together, because a finish task holds one file of each
 PULSE_SECONDS = 0.25
+REMOTE_LOOK_SECONDS = 5  # between looks at a run's marker, where each is a request
+TOPIC = "tensorbg"  # where units tell how many frames they have done; a scheduler never forgets a topic
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _Unread:
-    count: int
-    shape: tuple[int, int]
-    rate: float
-
-    def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        raise TypeError("this footage gives only its size")
 
 
 @dataclass(frozen=True)
@@ -41,19 +38,36 @@ class Job:
     detector: Detector
     layout: Layout
     tiles: Sequence[Box]
+    report_seconds: float  # between a unit's reports of progress
+
+    def stores_itself(self, frames: range, shard: range) -> bool:
+        """A unit that has all of a shard has nothing to join it with."""
+        return len(self.tiles) == 1 and frames.start <= shard.start and shard.stop <= frames.stop
+
+
+class Ticket(NamedTuple):
+    """How a task finds its job. That holds the index of thousands of files, so it goes by way of the store."""
+
     scratch: Scratch
+    digest: str  # so that whoever can write to the store cannot make workers unpickle something else
+    versions: Versions
 
-    def without_footage(self) -> "Job":
-        """All that `finish` needs. The index of thousands of files would travel with each of its tasks."""
-        footage = self.detector.footage
-        return replace(
-            self, detector=Detector(self.detector.settings, _Unread(footage.count, footage.shape, footage.rate))
-        )
+    @classmethod
+    def of(cls, scratch: Scratch, job: bytes) -> "Ticket":
+        return cls(scratch, hashlib.sha256(job).hexdigest(), versions())
 
-    @property
-    def topic(self) -> str:
-        """Where units tell the driver how many frames they have done."""
-        return f"tensorbg-{self.scratch.run}"
+
+@lru_cache(4)
+def _job(ticket: Ticket) -> Job:
+    """This also checks a worker that has joined since the run began."""
+    if told := differences(ticket.versions, versions()):
+        raise TensorbgError(f"the worker {get_worker().address} {told}")
+    content = ticket.scratch.folder.get(ticket.scratch.marker)
+    if content is None or hashlib.sha256(content).hexdigest() != ticket.digest:
+        raise _not_found(ticket.scratch)
+    job: Job = pickle.loads(content)
+    compile_once(job.detector)
+    return job
 
 
 def spill_memory(layout: Layout) -> int:
@@ -65,9 +79,10 @@ def finish_memory(detector: Detector, layout: Layout) -> int:
     return spill_memory(layout) + detector.join_memory() + shard_memory(layout)
 
 
-def unit(job: Job, tile: int, frames: range) -> dict[int, list[str]]:
+def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
     """Compute one tile for one segment. Returns the keys of the spilled pieces, by the first frame of their shard."""
-    pulse = _Pulse(job)
+    job, scratch = _job(ticket), ticket.scratch
+    pulse = _Pulse(scratch, job.report_seconds)
     pulse.check()
     limit = SPILL_BYTES * job.tiles[tile].area // Box.whole(job.layout.shape).area
     keys = {}
@@ -75,43 +90,56 @@ def unit(job: Job, tile: int, frames: range) -> dict[int, list[str]]:
         pieces = pulse.between(running)
         for shard in job.layout.shards_of(frames):
             part = islice(pieces, min(shard.stop, frames.stop) - max(shard.start, frames.start))
-            if has_receipt(job.scratch.folder, shard):
-                part = islice(part, len(shard), None)  # the model must pass through these frames, but none is kept
-            keys[shard.start] = job.scratch.spill(shard, tile, part, limit)
+            if stored := has_receipt(scratch.folder, shard):
+                deque(part, 0)  # the model must pass through these frames, but none is kept
+            if not job.stores_itself(frames, shard):
+                keys[shard.start] = scratch.spill(tile, part, limit)
+            elif not stored:
+                _store(job, scratch, shard, zip(part), pulse)
     return keys
 
 
-def finish(job: Job, shard: range, keys: Sequence[Sequence[str]]) -> None:
+def finish(ticket: Ticket, shard: range, keys: Sequence[Sequence[str]]) -> None:
     """Join and store one shard, given the keys of each tile's pieces in order of time."""
-    pulse, folder = _Pulse(job), job.scratch.folder
+    job, scratch = _job(ticket), ticket.scratch
+    pulse = _Pulse(scratch, job.report_seconds)
     pulse.check()
     try:
-        if not has_receipt(folder, shard):
-            frames = zip(*(job.scratch.pieces(tile) for tile in keys), strict=True)
-            results = (job.detector.join(job.tiles, pieces) for pieces in pulse.between(frames))
-            write_shard(folder, job.layout, shard, results, pulse.check)
+        if not has_receipt(scratch.folder, shard):
+            _store(job, scratch, shard, pulse.between(zip(*map(scratch.pieces, keys), strict=True)), pulse)
     except FileNotFoundError:
-        if not has_receipt(folder, shard):  # else a twin of this task finished first, and released the pieces
+        if not has_receipt(scratch.folder, shard):  # else a twin of this task finished first, and released the pieces
             raise
-    job.scratch.release(shard)
+    scratch.release(key for tile in keys for key in tile)
+
+
+def _store(job: Job, scratch: Scratch, shard: range, frames: Iterable[Sequence[Piece]], pulse: "_Pulse") -> None:
+    write_shard(scratch.folder, job.layout, shard, (job.detector.join(job.tiles, each) for each in frames), pulse.check)
+
+
+def _not_found(scratch: Scratch) -> TransientError:
+    return TransientError(
+        f"the worker {get_worker().address} does not find this run in {scratch.folder.path}; "
+        "the store must stay in place, where all workers see it at the same path"
+    )
 
 
 class _Pulse:
     """A task's link with the driver: it reports progress, and stops the task when nobody wants it any more."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._worker = get_worker()
-        self._key = self._worker.get_current_task()
-        self._due = time.monotonic() + PULSE_SECONDS
-        self._frames = 0
+    def __init__(self, scratch: Scratch, report_seconds: float) -> None:
+        self._scratch, self._worker = scratch, get_worker()
+        self._key, self._frames = self._worker.get_current_task(), 0
+        look_seconds = REMOTE_LOOK_SECONDS if scratch.folder.is_remote else PULSE_SECONDS
+        self._pauses = {self._check_task: PULSE_SECONDS, self.check: look_seconds, self._report: report_seconds}
+        self._last = dict.fromkeys(self._pauses, time.monotonic())
 
     def __call__(self) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + PULSE_SECONDS
-            self.check()
-            if self._frames:
-                self._worker.log_event(self._job.topic, (self._key, self._frames))
+        now = time.monotonic()
+        for duty, pause in self._pauses.items():
+            if now - self._last[duty] >= pause:
+                self._last[duty] = now
+                duty()
 
     def between(self, frames: Iterator[T]) -> Iterator[T]:
         for frame in frames:
@@ -120,12 +148,16 @@ class _Pulse:
             yield frame
 
     def check(self) -> None:
+        self._check_task()
+        if not self._scratch.is_open():
+            raise _not_found(self._scratch)
+
+    def _check_task(self) -> None:
         # Dask cannot stop a thread: it only marks the task, for instance when the driver has been killed.
         task = self._worker.state.tasks.get(self._key)
         if task is not None and task.state == "cancelled":
             raise TensorbgError("the run was stopped; run the same command again to resume")
-        if not self._job.scratch.is_open():
-            raise TensorbgError(
-                f"the worker {self._worker.address} does not find this run in {self._job.scratch.folder.path}; "
-                "the store must stay in place, on a disk that all workers see at the same path"
-            )
+
+    def _report(self) -> None:
+        if self._frames:
+            self._worker.log_event(TOPIC, (self._key, self._frames))

@@ -2,99 +2,132 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import locket
 import zarr
 from zarr.storage import MemoryStore
 
-from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.folder import LOCK, PRIVATE, RECEIPTS, SCRATCH, WORK, Folder
+from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.damage import salvage
+from tensorbg_storage.folder import DAMAGE, LOCK, PRIVATE, RECEIPTS, SEAL, WORK, Folder
 from tensorbg_storage.growth import Timeline, refuse
-from tensorbg_storage.receipts import is_intact, kept_until, receipt_keys, remove_receipt, withdraw
+from tensorbg_storage.lease import Lease, leased
+from tensorbg_storage.places import place
+from tensorbg_storage.receipts import has_receipt, kept_until, receipt_keys, remove_receipts, withdraw
 from tensorbg_storage.records import Record
 from tensorbg_storage.schema import SHARD_FRAMES, VARIABLES, Draft, Layout
-from tensorbg_storage.store import METADATA, Provenance, Store, encode
+from tensorbg_storage.store import METADATA, Provenance, Store, Totals, encode
 
 
-@dataclass(frozen=True)
 class Claim:
-    """What a store is to become. Nothing that it holds is changed until `begin`, which needs its lock."""
+    """What a store is to become. Nothing that it holds is changed until `begin`, which needs its lease."""
 
-    store: Store
-    timeline: Timeline
-    old: Store | None  # None: it starts afresh
-    redo: int  # the old results stay up to this frame
-
-    @classmethod
-    def of(
-        cls, folder: Folder, old: Store | None, timeline: Timeline, layout: Layout, settings: dict[str, Any], redo: int
-    ) -> "Claim":
-        source = timeline.source
-        # What was wrong with a file stays on record after the recorder has deleted it.
-        past = {key: fault for key, fault in old.provenance.faults.items() if not Path(key).exists()} if old else {}
-        provenance = Provenance(
-            tensorbg_version=version("tensorbg"),
-            settings=settings,
-            sources=timeline.records,
-            frame_rate=source.rate,
-            layout=layout,
-            notes=source.notes,
-            faults=past | source.faults,
-        )
-        claim = cls(Store(folder, provenance), timeline, old, max(redo, timeline.frozen))
-        if not (old and timeline.frozen):
-            return claim
-        firsts = [old.provenance.incomplete_from, *(shard.start for shard in claim.pending[:1])]
-        first = min((frame for frame in firsts if frame is not None), default=None)
-        return replace(claim, store=Store(folder, provenance.model_copy(update={"incomplete_from": first})))
-
-    @property
-    def grows(self) -> bool:
-        return self.old is None or not self.timeline.unchanged == self.old.layout.count == self.store.layout.count
+    def __init__(
+        self, folder: Folder, old: Store | None, timeline: Timeline, layout: Layout, settings: dict[str, Any], redo: int
+    ) -> None:
+        """With no `old` store it starts afresh. The old results stay up to frame `redo`."""
+        self.old, self.timeline, self._redo = old, timeline, max(redo, timeline.frozen)
+        self._grows = old is None or not timeline.unchanged == old.layout.count == layout.count
+        self._totals, self._lacking = _survey(old) if old else (None, set())
+        self._lost = {shard: gone for shard in sorted(self._lacking, key=min) if (gone := self._lost_source(shard))}
+        stale = self._redo - self._redo % SHARD_FRAMES if self._grows else layout.count
+        self._lacking -= self._lost.keys()
+        self.pending = [shard for shard in layout.shards if not old or shard.start >= stale or shard in self._lacking]
+        self.store = Store(folder, self._provenance(layout, settings))
 
     @property
     def new_faults(self) -> list[str]:
         known = self.old.provenance.faults if self.old else {}
         return [fault for key, fault in self.store.provenance.faults.items() if known.get(key) != fault]
 
-    @cached_property
-    def pending(self) -> list[range]:
-        if self.old is None:
-            return self.store.layout.shards
-        stale = self.redo - self.redo % SHARD_FRAMES if self.grows else self.store.layout.count
-        return [s for s in self.store.layout.shards if s.start >= stale or not is_intact(self.store.folder, s)]
-
-    def begin(self) -> Store:
+    def begin(self, lease: Lease) -> Store:
         """Make the store ready for shards. After a crash at any point, the next run arrives at the same."""
-        if self.old is None:
-            _clear(self.store.folder)
-            self.store.folder.write(_private_group())
-        elif self.grows:
-            self._withdraw(self.old)
-        if self.grows:
+        folder, old = self.store.folder, self.old
+        lease.check()
+        if self.pending or self._lost or self._grows:
+            self._totals = None
+            folder.remove(SEAL)
+        if old is None:
+            _clear(folder)
+            folder.write(_private_group())
             self._write_coordinates()
-        for shard in self.pending if self.old else []:
-            remove_receipt(self.store.folder, shard)
-        if self.old is None or self.old.provenance != self.store.provenance:
+        else:
+            self._mend(old, lease)
+        if old is None or old.provenance != self.store.provenance:
+            lease.check()
             self.store.describe()
-        self.store.publish_finished()
+        if self._totals:
+            self.store.publish(self._totals.frames)
+        else:
+            self.store.publish_finished()
         return self.store
 
+    def end(self, lease: Lease) -> Totals:
+        """Once every shard has its receipt."""
+        lease.check()
+        if self._totals is None:
+            self.store.publish_finished()
+        totals = self._totals or self.store.totals()
+        if totals != self.store.sealed():
+            self.store.seal(totals)
+        return totals
+
+    def _lost_source(self, shard: range) -> Record | None:
+        """For a shard that was finished and is damaged: a source without which it cannot be computed again."""
+        if not self.old or not (gone := self.timeline.gone_source(shard)):
+            return None
+        folder = self.old.folder
+        was_shown = shard.stop <= self.old.published() and kept_until(folder, shard) < shard.stop
+        return gone if has_receipt(folder, shard) or was_shown else None
+
+    def _provenance(self, layout: Layout, settings: dict[str, Any]) -> Provenance:
+        source, old = self.timeline.source, self.old.provenance if self.old else None
+        # What was wrong with a file stays on record after the recorder has deleted it.
+        past = {key: fault for key, fault in old.faults.items() if not place(key).exists()} if old else {}
+        lost = {
+            record.key: f"the stored results of {record.path} were damaged after it was deleted; what is left is kept"
+            for record in self._lost.values()
+        }
+        firsts = [shard.start for shard in (*self.pending[:1], *self._lost)]
+        if old and old.incomplete_from is not None:
+            firsts.append(old.incomplete_from)
+        return Provenance(
+            tensorbg_version=version("tensorbg"),
+            settings=settings,
+            sources=self.timeline.records,
+            frame_rate=source.rate,
+            layout=layout,
+            notes=source.notes,
+            faults=past | lost | source.faults,
+            incomplete_from=min(firsts, default=None) if self.timeline.frozen else None,
+        )
+
+    def _mend(self, old: Store, lease: Lease) -> None:
+        damage = old.damage()
+        if damage.labels:
+            _restore_metadata(old)
+        for shard in self._lost:
+            salvage(old, shard, lease.check)
+        if self._grows:
+            self._withdraw(old)
+        if self._grows or damage.labels:
+            self._write_coordinates()
+        if self.pending:
+            remove_receipts(old.folder, self.pending)
+        if damage:
+            old.folder.remove(DAMAGE)
+
     def _withdraw(self, old: Store) -> None:
-        folder, first = old.folder, self.redo - self.redo % SHARD_FRAMES
+        folder, first = old.folder, self._redo - self._redo % SHARD_FRAMES
         shard = range(first, min(first + SHARD_FRAMES, old.layout.count))
-        kept = min(shard.stop if is_intact(folder, shard) else kept_until(folder, shard), self.timeline.frozen)
+        kept = min(kept_until(folder, shard) if shard in self._lacking else shard.stop, self.timeline.frozen)
         old.publish(min(old.published(), max(first, kept)))
         withdraw(folder, range(first, kept))
 
     def _write_coordinates(self) -> None:
-        layout, timeline, files = self.store.layout, self.timeline, dict[str, memoryview]()
+        layout, timeline, files = self.store.layout, self.timeline, dict[str, bytes | memoryview]()
         values = layout.coordinates(timeline.times, timeline.frames, *timeline.source.trace(timeline.frames))
         shown = self.store.published() if self.old else 0
         for name in layout.names:
@@ -103,9 +136,29 @@ class Claim:
                 draft.array[:] = values[name]
             files |= draft.take()
             if not shown:
-                metadata = json.loads(draft.metadata) | {"shape": layout.array_shape(name, 0)}
-                files[f"{name}/{METADATA}"] = memoryview(encode(metadata))
+                files[f"{name}/{METADATA}"] = _metadata(layout, name, draft, 0)
         self.store.folder.write(files)
+
+
+def _metadata(layout: Layout, name: str, draft: Draft, frames: int) -> bytes:
+    return encode(json.loads(draft.metadata) | {"shape": layout.array_shape(name, frames)})
+
+
+def _restore_metadata(store: Store) -> None:
+    layout, shown, told = store.layout, store.published(), " ".join(store.damage().labels)
+    broken = [name for name in layout.names if f" {name}/{METADATA}" in f" {told}"]
+    store.folder.write({f"{name}/{METADATA}": _metadata(layout, name, Draft(layout, name), shown) for name in broken})
+
+
+def _survey(store: Store) -> tuple[Totals | None, set[range]]:
+    """Its totals if it is whole, and else the shards that are not."""
+    if totals := store.sealed():
+        return totals, set()
+    intact = store.intact()
+    if lacking := set(store.layout.shards) - intact.keys():
+        return None, lacking
+    totals = store.totals(intact)
+    return totals if totals.frames == store.layout.count else None, lacking
 
 
 def existing(folder: Folder) -> Store | None:
@@ -114,27 +167,10 @@ def existing(folder: Folder) -> Store | None:
 
 
 @contextmanager
-def locked(folder: Folder) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            existing(folder)  # refuses another's folder before anything is put in it
-            created = [path for path in (folder.path / LOCK).parents if not path.exists()]
-            (folder.path / WORK).mkdir(parents=True, exist_ok=True)
-            stack.enter_context(locket.lock_file(str(folder.path / LOCK), timeout=0))
-        except locket.LockError:
-            raise TransientError(f"another run is writing {folder.path}; wait for it, or give another store") from None
-        except OSError as error:
-            raise TransientError(f"cannot write {folder.path}: {error.strerror}; give another store") from None
-        folder.discard(SCRATCH)
-        try:
-            yield
-        finally:
-            folder.discard(SCRATCH)
-            if created and folder.names(WORK) == [Path(LOCK).name]:  # refused before `begin`: leave no trace
-                with suppress(OSError):
-                    folder.remove(LOCK)
-                    for path in created:
-                        path.rmdir()
+def locked(folder: Folder) -> Iterator[Lease]:
+    existing(folder)  # refuses another's folder before anything is put in it
+    with leased(folder) as lease:
+        yield lease
 
 
 def _is_vacant(folder: Folder) -> bool:
@@ -182,14 +218,16 @@ def check_replaceable(store: Store, records: list[Record]) -> None:
 def _is_gone(record: Record, now: Record | None) -> bool:
     if record.key != record.path:  # an hour of dated images
         return now is None or now.start > record.start or now.frames < record.frames
-    source = Path(record.path)
+    source = place(record.path)
     return len(list(source.iterdir())) < record.frames if source.is_dir() else not source.exists()
 
 
 def _clear(folder: Folder) -> None:
     # In this order, whatever a crash leaves is either a store to compute again or vacant.
-    for key in (*receipt_keys(folder), METADATA, *VARIABLES):
-        folder.remove(key)
+    folder.remove(*receipt_keys(folder), DAMAGE)
+    folder.remove(METADATA)
+    for name in VARIABLES.keys() & folder.names():
+        folder.discard(name)
 
 
 def _private_group() -> dict[str, bytes | memoryview]:

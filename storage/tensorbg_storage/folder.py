@@ -1,75 +1,106 @@
-"""The files of a store: where tensorbg keeps its own, and how any of them is written."""
+"""The files of a store: where tensorbg keeps its own, and what a disk or a bucket must do with any of them."""
 
-import os
-import shutil
-import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from typing import Any, ClassVar, NamedTuple
+
+from tensorbg_storage.places import Location, Place, Remote, place
 
 # Zarr warns of any stray file in a group but never looks inside an array, so `PRIVATE` is a group of empty arrays.
 PRIVATE = "_tensorbg"
 RECEIPTS = f"{PRIVATE}/receipts"
 WORK = f"{PRIVATE}/work"
 LOCK = f"{WORK}/lock"
+HOLDER = f"{WORK}/holder.json"
 TOLD = f"{WORK}/told.json"
+SEAL = f"{WORK}/seal.json"
+DAMAGE = f"{WORK}/damage.json"
+SET_ASIDE = f"{WORK}/damaged"
 INDEX = f"{WORK}/index"
 SCRATCH = f"{WORK}/scratch"
 
-
-def expanded(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on names such as ~clip.mp4)
+Files = Mapping[str, bytes | memoryview]
 
 
-@dataclass(frozen=True)
-class Folder:
+class Version(NamedTuple):
+    """A small file as it was at some moment."""
+
+    content: bytes
+    tag: str
+    age: float  # seconds since it was written, at least
+
+
+class Folder(ABC):
     """Files by key. Readers see a file whole or not at all."""
 
-    path: Path
+    path: Place
+    is_remote: ClassVar[bool]
 
-    def has(self, key: str) -> bool:
-        return (self.path / key).exists()
+    @abstractmethod
+    def has(self, key: str) -> bool: ...
 
+    @abstractmethod
     def names(self, key: str = "") -> list[str]:
         """What lies directly under `key`."""
-        return sorted(entry.name for entry in (self.path / key).iterdir()) if self.has(key) else []
+
+    @abstractmethod
+    def keys(self, key: str = "") -> list[str]:
+        """All the files under `key`."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """The bytes of all files."""
 
     def read(self, key: str) -> bytes:
         return (self.path / key).read_bytes()
 
-    def write(self, files: Mapping[str, bytes | memoryview], *, durable: bool = True) -> None:
-        """Write the files. If `durable`, they all survive a power cut once this returns."""
-        (self.path / SCRATCH).mkdir(exist_ok=True)  # without parents: a store that was removed must stay removed
-        for key, content in files.items():
-            partial = self.path / SCRATCH / f"{uuid.uuid4().hex}.partial"
-            with partial.open("wb") as file:
-                file.write(content)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            (self.path / key).parent.mkdir(parents=True, exist_ok=True)
-            partial.replace(self.path / key)
-        if durable:
-            for folder in {parent for key in files for parent in Path(key).parents}:
-                _sync(self.path / folder)
+    def get(self, key: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.read(key)
+        return None
 
-    def remove(self, key: str) -> None:
-        """Remove a file, or everything under `key`, if it is there."""
-        if (self.path / key).is_dir():
-            shutil.rmtree(self.path / key)
-        else:
-            (self.path / key).unlink(missing_ok=True)
+    def get_many(self, keys: Iterable[str]) -> Iterator[bytes | None]:
+        return map(self.get, keys)
 
+    @abstractmethod
+    def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
+        """If `durable`, the files all survive a power cut once this returns.
+
+        `check` raises once a later run has begun. A writer that stalls just after it still cannot replace what that
+        run has written.
+        """
+
+    @abstractmethod
+    def remove(self, *keys: str) -> None:
+        """Remove the files that are there."""
+
+    @abstractmethod
     def discard(self, key: str) -> None:
-        """Remove as much under `key` as can be, for scratch files to which a late task may still be adding."""
-        shutil.rmtree(self.path / key, ignore_errors=True)
+        """Remove everything under `key`, to which a late task may still be adding."""
+
+    @abstractmethod
+    def version(self, key: str) -> Version | None: ...
+
+    @abstractmethod
+    def swap(self, key: str, old: Version | None, content: bytes) -> bool:
+        """Write a small file, unless it has changed since `old`."""
+
+    @abstractmethod
+    def reserved(self) -> AbstractContextManager[None]:
+        """Mark the folder as ours, and hold the operating system's lock if there is one. Raises `BlockingIOError`.
+
+        If nothing is stored meanwhile, no trace stays.
+        """
+
+    @abstractmethod
+    def for_zarr(self) -> Any:
+        """A Zarr store for reading."""
 
 
-def _sync(folder: Path) -> None:
-    if os.name == "nt":  # Windows cannot open a folder, and journals renames itself
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def folder_at(location: Location) -> Folder:
+    from tensorbg_storage.bucket import Bucket
+    from tensorbg_storage.disk import Disk
+
+    path = place(location).resolve()
+    return Bucket(path) if isinstance(path, Remote) else Disk(path)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from tensorbg_storage.footage.opening import lay_out
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Source
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
-from tensorbg_storage.records import Record
+from tensorbg_storage.places import place
+from tensorbg_storage.records import Gone, Record
 from tensorbg_storage.store import Store
 
 
@@ -36,6 +36,12 @@ class Timeline:
     def records(self) -> list[Record]:
         return [Record.of(stretch) for stretch in self.source.stretches]
 
+    def gone_source(self, frames: range) -> Record | None:
+        """The first recording of some stored frames that can no longer be read."""
+        places, _ = self.source.trace(self.frames[frames.start : min(frames.stop, self.frozen)])
+        stretches = (self.source.stretches[n] for n in np.unique(places))
+        return next((Record.of(stretch) for stretch in stretches if isinstance(stretch.part, Gone)), None)
+
 
 def fresh(selection: Selection, sample_fps: float | None) -> Timeline:
     return _sampled(lay_out(selection), sample_fps)
@@ -56,13 +62,32 @@ def grown(store: Store, selection: Selection, sample_fps: float | None) -> Timel
         same += (common := old.same_frames(now))
         if not old.frames == common == now.frames:
             break
-    frames, times = store.unpublished("frame")[:], store.unpublished("time")[:]
+    frames, times = _stored_labels(store, new, bool(gone))
     frozen, unchanged = np.searchsorted(frames, [source.bounds[last_gone + 1], same]).tolist()
     if not gone and (doubt := store.provenance.incomplete_from) is not None and doubt < unchanged:
         unchanged, same = doubt, frames[doubt]  # the sources were only away
     rest = new.frames >= same
     frames, times = np.append(frames[:unchanged], new.frames[rest]), np.append(times[:unchanged], new.times[rest])
     return Timeline(source, sample_fps, frames, times, unchanged, frozen)
+
+
+def _stored_labels(store: Store, new: Timeline, any_gone: bool) -> tuple[Integers, Integers]:
+    """The frame numbers and times that the store has, or had before they were damaged."""
+    if not any(label.startswith(("frame", "time")) for label in store.damage().labels):
+        try:
+            frames, times = store.unpublished("frame")[:], store.unpublished("time")[:]
+            if (np.diff(frames) > 0).all() and (np.diff(times) > 0).all():
+                return frames, times
+        except (ValueError, RuntimeError, FileNotFoundError):
+            pass
+        raise TensorbgError(
+            f"the times of {store.folder.path} are damaged; run `tensorbg verify` on it, then this again"
+        )
+    if any_gone:
+        raise TensorbgError(
+            f"the times of {store.folder.path} are damaged and some sources are gone; restore either from a backup"
+        )
+    return new.frames[: store.layout.count], new.times[: store.layout.count]
 
 
 def _sampled(source: Source, sample_fps: float | None) -> Timeline:
@@ -114,7 +139,7 @@ def _check_related(store: Store, selection: Selection, matches: list[Entry | Non
     )
     roots, folders = set(selection.inputs), {path.parent for path in selection.inputs}
     for record, entry in zip(store.provenance.sources, matches, strict=True):
-        path = Path(record.path)
+        path = place(record.path)
         if entry is None:
             # A source counts as deleted by the recorder only if something ties the footage to the store's.
             given = not roots.isdisjoint([path, *path.parents])

@@ -1,6 +1,8 @@
-"""Receipts: the record that all of a shard is on disk. The data cannot tell, since empty masks have no files."""
+"""Receipts: the record that all of a shard is safely stored. The data cannot tell, since empty masks have no files."""
 
 import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from tensorbg_storage.folder import RECEIPTS, Folder
@@ -20,50 +22,52 @@ def _key(shard: range) -> str:
     return f"{RECEIPTS}/{shard.start:010}-{shard.stop:010}.json"
 
 
+def _kept_key(shard: range) -> str:
+    return f"{RECEIPTS}/{shard.start:010}-{_KEPT}"
+
+
 def receipt_keys(folder: Folder) -> list[str]:
-    return [f"{RECEIPTS}/{name}" for name in folder.names(RECEIPTS) if name[0].isdigit()]
+    return [key for key in folder.keys(RECEIPTS) if key[len(RECEIPTS) + 1].isdigit()]
 
 
 def has_receipt(folder: Folder, shard: range) -> bool:
     return folder.has(_key(shard))
 
 
-def is_intact(folder: Folder, shard: range) -> bool:
-    """It has a receipt, and all the files that this lists. Zarr would read a missing one as background."""
-    try:
-        return all(map(folder.has, read_receipt(folder, shard).files))
-    except (FileNotFoundError, ValueError, TypeError):
-        return False
+def receipted(folder: Folder, shards: Iterable[range]) -> list[range]:
+    """Those of `shards` that have a receipt, from one listing."""
+    there = set(receipt_keys(folder))
+    return [shard for shard in shards if _key(shard) in there]
 
 
-def remove_receipt(folder: Folder, shard: range) -> None:
-    folder.remove(_key(shard))
+def read_receipts(folder: Folder, shards: Iterable[range]) -> dict[range, Receipt]:
+    """Those that are there and can be read."""
+    receipts, shards = {}, receipted(folder, shards)
+    for shard, content in zip(shards, folder.get_many(map(_key, shards)), strict=True):
+        with suppress(ValueError, TypeError):
+            receipts[shard] = Receipt(**json.loads(content or b""))
+    return receipts
 
 
-def read_receipt(folder: Folder, shard: range) -> Receipt:
-    return Receipt(**json.loads(folder.read(_key(shard))))
+def write_receipt(folder: Folder, receipt: Receipt, check: Callable[[], None]) -> None:
+    folder.write({_key(range(receipt.start, receipt.stop)): json.dumps(receipt._asdict()).encode()}, check=check)
 
 
-def write_receipt(folder: Folder, receipt: Receipt) -> None:
-    folder.write({_key(range(receipt.start, receipt.stop)): json.dumps(receipt._asdict()).encode()})
+def remove_receipts(folder: Folder, shards: Iterable[range]) -> None:
+    folder.remove(*map(_key, receipted(folder, shards)))
 
 
 def withdraw(folder: Folder, kept: range) -> None:
     """Remove the receipts from the shard that starts at `kept.start` on, once those frames of it are marked as kept.
 
-    Kept frames are on disk, and must stay as they are because their sources are gone.
+    Kept frames are stored, and must stay as they are because their sources are gone.
     """
     if kept:
         folder.write({_kept_key(kept): json.dumps(kept.stop).encode()})
-    for key in receipt_keys(folder):
-        start = int(key.removeprefix(f"{RECEIPTS}/").partition("-")[0])
-        if start >= kept.start and not (kept and key == _kept_key(kept)):
-            folder.remove(key)
-
-
-def _kept_key(shard: range) -> str:
-    return f"{RECEIPTS}/{shard.start:010}-{_KEPT}"
+    later = (key for key in receipt_keys(folder) if int(key[len(RECEIPTS) + 1 :].partition("-")[0]) >= kept.start)
+    folder.remove(*(key for key in later if not (kept and key == _kept_key(kept))))
 
 
 def kept_until(folder: Folder, shard: range) -> int:
-    return json.loads(folder.read(_kept_key(shard))) if folder.has(_kept_key(shard)) else shard.start
+    content = folder.get(_kept_key(shard))
+    return shard.start if content is None else json.loads(content)

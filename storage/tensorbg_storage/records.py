@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,6 +10,7 @@ from tensorbg_core.footage import Frame
 from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.pictures import Damaged, Shape
 from tensorbg_storage.footage.source import CHECKPOINT, Part, Stretch
+from tensorbg_storage.places import place
 
 REORDERED = 64  # frames before a changed packet that may be shown after it, with a wide margin
 
@@ -49,7 +49,7 @@ class Record(BaseModel, frozen=True):
 
     @property
     def name(self) -> str:
-        return Path(self.key).name
+        return place(self.key).name
 
     def same_frames(self, other: "Record") -> int:
         """How many of its frames come first in `other` too, at the same times. Names and paths do not count."""
@@ -66,7 +66,7 @@ class Record(BaseModel, frozen=True):
         """In its recorded place, with a stand-in if there is no part."""
         if part is None:
             numbers = Packed(np.arange(self.first + self.frames))
-            facts = Path(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
+            facts = place(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
             part = Gone(*facts, numbers, numbers, (), (), self.duration)
         return Stretch(self.key, part, range(self.first, self.first + self.frames), self.start, self.named)
 

@@ -1,7 +1,6 @@
 """The variables of a store, and how they are divided into files. Any change here needs a new `FORMAT`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,8 @@ import zarr
 from numpy.typing import NDArray
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
+
+from tensorbg_storage.folder import Folder
 
 FORMAT = 1
 
@@ -52,6 +53,8 @@ VARIABLES = {
     "tensor_x": Variable(("tensor_x",), "int32", "pixel column"),
     "component": Variable(("component",), "str", "entry of the upper triangle of the tensor"),
 }
+# The variables that are known before any frame is decoded.
+LABELS = {"frame", "source", "source_frame", "tensor_frame", *MASK, *FIELD}
 
 
 @dataclass(frozen=True)
@@ -167,9 +170,9 @@ class Draft:
         return {f"{self._name}/{key}": self._files.pop(key).as_numpy_array().data for key in sorted(self._files)}
 
 
-def unpublished(store: Path, layout: Layout, name: str) -> Any:
+def unpublished(folder: Folder, layout: Layout, name: str) -> Any:
     """A variable for reading, at its full length."""
-    array = zarr.open_array(store / name, mode="r")
+    array = zarr.open_array(folder.for_zarr(), path=name, mode="r", zarr_format=3)
     return zarr.Array.from_dict(
         array.store_path, array.metadata.to_dict() | {"shape": layout.array_shape(name, layout.count)}
     )

@@ -1,8 +1,7 @@
 """Where units leave their pieces for the finish tasks, so that neither memory nor the network need hold them."""
 
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import msgpack
@@ -24,17 +23,28 @@ class Scratch:
 
     @property
     def marker(self) -> str:
-        return f"{SCRATCH}/{self.run}/open"
+        """The file that says what the run's tasks have in common."""
+        return f"{SCRATCH}/{self.run}/job"
 
     def is_open(self) -> bool:
         """False once the run is over or another has begun, and on a machine that does not share the store."""
         return self.folder.has(self.marker)
 
-    def spill(self, shard: range, tile: int, pieces: Iterable[Piece], limit: int) -> list[str]:
+    @contextmanager
+    def opened(self, job: bytes) -> Iterator[None]:
+        """For the holder of the store's lease. Closing it stops the tasks that use it."""
+        self.folder.write({self.marker: job}, durable=False)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                self.folder.remove(self.marker)
+
+    def spill(self, tile: int, pieces: Iterable[Piece], limit: int) -> list[str]:
         """Write pieces of one shard and tile, in files of about `limit` bytes. The same pieces get the same keys."""
         keys = []
         for first, content in _batches(pieces, limit):
-            keys.append(f"{self._place(shard)}/{tile}-{first}")
+            keys.append(f"{SCRATCH}/{self.run}/{first}-{tile}")
             self.folder.write({keys[-1]: content}, durable=False)
         return keys
 
@@ -50,22 +60,8 @@ class Scratch:
                 }
                 yield Piece(frame, valid, bytes(_CODEC.decode(cut)) if cut else b"", fields)
 
-    def release(self, shard: range) -> None:
-        self.folder.discard(self._place(shard))
-
-    def _place(self, shard: range) -> str:
-        return f"{SCRATCH}/{self.run}/{shard.start}"
-
-
-@contextmanager
-def open_scratch(folder: Folder) -> Iterator[Scratch]:
-    """A new scratch area, for the holder of the store's lock. Closing it stops the tasks that use it."""
-    scratch = Scratch(folder, uuid.uuid4().hex)
-    folder.write({scratch.marker: b""}, durable=False)
-    try:
-        yield scratch
-    finally:
-        folder.remove(scratch.marker)
+    def release(self, keys: Iterable[str]) -> None:
+        self.folder.remove(*keys)
 
 
 def _batches(pieces: Iterable[Piece], limit: int) -> Iterator[tuple[int, bytes]]:

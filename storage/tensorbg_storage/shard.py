@@ -12,8 +12,8 @@ from tensorbg_storage.folder import Folder
 from tensorbg_storage.receipts import Receipt, kept_until, write_receipt
 from tensorbg_storage.schema import CHUNK_FRAMES, SHARD_FRAMES, Draft, Layout, unpublished
 
-# Zstandard needs up to 1.7 bits for a pixel of a mask of pure noise.
-WORST_BYTES_A_PIXEL = 0.22
+# Compressed, for a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
+WORST_BYTES_A_PIXEL = 0.05
 
 
 def shard_memory(layout: Layout) -> int:
@@ -25,24 +25,34 @@ def shard_memory(layout: Layout) -> int:
 
 
 def write_shard(
-    folder: Folder, layout: Layout, shard: range, results: Iterable[Result], check: Callable[[], None]
+    folder: Folder,
+    layout: Layout,
+    shard: range,
+    results: Iterable[Result],
+    check: Callable[[], None],
+    kept: int | None = None,
 ) -> Receipt:
-    """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write."""
+    """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write.
+
+    Frames before `kept`, by default those that the store has marked, stay as they are.
+    """
     checksums: dict[str, int] = {}
 
     def write(files: Mapping[str, memoryview]) -> None:
-        check()
-        folder.write(files)
+        folder.write(files, check=check)
         checksums.update({key: zlib.crc32(content) for key, content in files.items()})
 
     masks = _Masks(layout, shard)
     drafts = {name: Draft(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
     valid = np.zeros(len(shard), bool)
-    kept = _kept(folder, layout, shard)
+    staying = stored_results(folder, layout, range(shard.start, kept_until(folder, shard) if kept is None else kept))
     for frame, result in zip(shard, results, strict=True):
         if result.frame != frame:
             raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
-        result = next(kept, result)
+        result = next(staying, result)
+        if layout.fields and frame % layout.tensor_every == 0 and not result.fields:  # their files stay too
+            keys = (key for name in layout.fields for key in folder.keys(f"{name}/c/{frame // layout.tensor_every}"))
+            checksums |= {key: zlib.crc32(folder.read(key)) for key in keys}
         valid[frame - shard.start] = result.valid
         masks.add(frame, result.mask)
         for name, field in result.fields.items():
@@ -52,22 +62,20 @@ def write_shard(
     drafts["valid"].array[shard.start : shard.stop] = valid
     drafts["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
     write(masks.draft.take() | drafts["valid"].take() | drafts["foreground_fraction"].take())
-    place = f"mask/c/{shard.start // SHARD_FRAMES}"
-    for key in (f"{place}/{y}/{x}" for y in folder.names(place) for x in folder.names(f"{place}/{y}")):
-        if key not in checksums:  # a block that an earlier result had, and that is empty now
-            folder.remove(key)
+    # Blocks that an earlier result had, and that are empty now.
+    if stale := [key for key in folder.keys(f"mask/c/{shard.start // SHARD_FRAMES}") if key not in checksums]:
+        check()
+        folder.remove(*stale)
     receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
-    check()
-    write_receipt(folder, receipt)
+    write_receipt(folder, receipt, check)
     return receipt
 
 
-def _kept(folder: Folder, layout: Layout, shard: range) -> Iterator[Result]:
-    """The stored results that must stay. Their fields have files of their own, which are not touched."""
-    stop = kept_until(folder, shard)
-    for start in range(shard.start, stop, CHUNK_FRAMES):
-        chunk = np.s_[start : min(start + CHUNK_FRAMES, stop)]
-        valid, masks = (unpublished(folder.path, layout, name)[chunk] for name in ("valid", "mask"))
+def stored_results(folder: Folder, layout: Layout, frames: range) -> Iterator[Result]:
+    """What the store holds from the start of a shard on, without the fields."""
+    for start in range(frames.start, frames.stop, CHUNK_FRAMES):
+        chunk = np.s_[start : min(start + CHUNK_FRAMES, frames.stop)]
+        valid, masks = (unpublished(folder, layout, name)[chunk] for name in ("valid", "mask"))
         yield from (Result(start + n, bool(valid[n]), mask, {}) for n, mask in enumerate(masks))
 
 

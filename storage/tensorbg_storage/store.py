@@ -1,22 +1,22 @@
 """A store as it stands: what it was made from, and how far it has got."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import zarr
 from pydantic import BaseModel, ValidationError
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.folder import TOLD, Folder, expanded
-from tensorbg_storage.receipts import has_receipt, is_intact, kept_until, read_receipt
+from tensorbg_storage.folder import DAMAGE, PRIVATE, SEAL, TOLD, Folder, folder_at
+from tensorbg_storage.places import Location, Place, place
+from tensorbg_storage.receipts import Receipt, kept_until, read_receipts, receipted
 from tensorbg_storage.records import Record
 from tensorbg_storage.schema import FORMAT, Layout, unpublished
 
 METADATA = "zarr.json"
+DEEPEST = 4  # folders between an archive and its stores
 
 
 class Provenance(BaseModel, frozen=True):
@@ -33,8 +33,17 @@ class Provenance(BaseModel, frozen=True):
     incomplete_from: int | None = None  # the first frame that was computed while some source was missing
 
 
-@dataclass(frozen=True)
-class Totals:
+class Damage(BaseModel, frozen=True):
+    """What `verify` has found."""
+
+    shards: dict[int, str] = {}  # what is wrong with each, by its first frame
+    labels: list[str] = []  # the same for coordinates and metadata
+
+    def __bool__(self) -> bool:
+        return bool(self.shards or self.labels)
+
+
+class Totals(NamedTuple):
     """Counts over the frames that readers see."""
 
     frames: int
@@ -48,14 +57,14 @@ class Store:
     provenance: Provenance
 
     @classmethod
-    def open(cls, path: str | PathLike[str]) -> "Store":
-        folder = Folder(local_path(path))
-        if not folder.path.exists():
-            raise TensorbgError(f"{folder.path} does not exist; give the store that `tensorbg run -o` wrote")
+    def open(cls, location: Location) -> "Store":
+        folder = folder_at(location)
         try:
             attributes = json.loads(folder.read(METADATA))["attributes"]
             version = attributes["tensorbg_format"]
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            if not folder.path.exists():
+                raise _missing(folder.path) from None
             raise TensorbgError(f"{folder.path} is not a tensorbg store; give another path") from None
         if version != FORMAT:
             raise TensorbgError(
@@ -74,47 +83,65 @@ class Store:
 
     def array(self, name: str) -> Any:
         """A variable for reading, as a Zarr array, which opens faster than xarray and Dask."""
-        return zarr.open_array(self.folder.path / name, mode="r")
+        return zarr.open_array(self.folder.for_zarr(), path=name, mode="r", zarr_format=3)
 
     def unpublished(self, name: str) -> Any:
         """The same at its full length."""
-        return unpublished(self.folder.path, self.layout, name)
+        return unpublished(self.folder, self.layout, name)
 
     def pending(self) -> list[range]:
         """The shards that have no receipt."""
-        return [shard for shard in self.layout.shards if not has_receipt(self.folder, shard)]
+        done = set(receipted(self.folder, self.layout.shards))
+        return [shard for shard in self.layout.shards if shard not in done]
+
+    def intact(self) -> dict[range, Receipt]:
+        """The shards that have a receipt and all the files that it lists, and in which `verify` found no damage."""
+        receipts, damaged = read_receipts(self.folder, self.layout.shards), self.damage().shards
+        present = set(self.folder.keys())
+        return {
+            s: receipt for s, receipt in receipts.items() if s.start not in damaged and receipt.files.keys() <= present
+        }
+
+    def damage(self) -> Damage:
+        return Damage.model_validate_json(self.folder.get(DAMAGE) or "{}")
+
+    def sealed(self) -> Totals | None:
+        """The totals of a finished store in a bucket, where checking its files takes thousands of requests."""
+        content = self.folder.get(SEAL) if self.folder.is_remote else None
+        return Totals(*json.loads(content)) if content else None
+
+    def seal(self, totals: Totals) -> None:
+        if self.folder.is_remote and totals.frames == self.layout.count:
+            self.folder.write({SEAL: json.dumps(totals).encode()})
 
     def published(self) -> int:
         """The number of frames that readers see."""
         consolidated = _consolidated(json.loads(self.folder.read(METADATA)))
-        return int((consolidated.get("mask") or self._metadata("mask"))["shape"][0])
+        return int((consolidated.get("mask") or self.metadata("mask"))["shape"][0])
 
-    def totals(self) -> Totals:
+    def totals(self, receipts: dict[range, Receipt] | None = None) -> Totals:
+        """From all the receipts, if the caller has read them."""
+        if receipts is None and (sealed := self.sealed()):
+            return sealed
         frames = self.published()
-        shards = takewhile(lambda shard: is_intact(self.folder, shard), self.layout.shards_of(range(frames)))
-        receipts = [read_receipt(self.folder, shard) for shard in shards]
+        receipts = read_receipts(self.folder, self.layout.shards) if receipts is None else receipts
+        shown = [receipt for receipt in receipts.values() if receipt.stop <= frames]
         pixels = frames * self.layout.shape[0] * self.layout.shape[1]
-        foreground = sum(receipt.foreground for receipt in receipts)
-        return Totals(frames, sum(receipt.damaged for receipt in receipts), foreground / max(pixels, 1))
+        foreground = sum(receipt.foreground for receipt in shown)
+        return Totals(frames, sum(receipt.damaged for receipt in shown), foreground / max(pixels, 1))
 
-    def untold(self) -> list[str]:
-        """The faults that no finished run has told yet."""
-        told = json.loads(self.folder.read(TOLD)) if self.folder.has(TOLD) else []
-        return [fault for fault in self._faults() if fault not in told]
-
-    def mark_told(self) -> None:
-        self.folder.write({TOLD: json.dumps(self._faults()).encode()})
-
-    def _faults(self) -> list[str]:
-        damaged = self.totals().damaged
-        return [
-            *self.provenance.faults.values(),
-            *[f"{self.folder.path} has {damaged:,} damaged frames"] * bool(damaged),
-        ]
+    def news(self, totals: Totals) -> list[str]:
+        """The faults that no finished run has told yet. They count as told from now on."""
+        damaged = [f"{self.folder.path} has {totals.damaged:,} damaged frames"] * bool(totals.damaged)
+        faults = [*self.provenance.faults.values(), *damaged]
+        told = json.loads(self.folder.get(TOLD) or "[]") if faults else []
+        if news := [fault for fault in faults if fault not in told]:
+            self.folder.write({TOLD: json.dumps(faults).encode()})
+        return news
 
     def describe(self) -> None:
         """Write the root, which makes the folder a store. Attributes that others have added stay."""
-        root = json.loads(self.folder.read(METADATA)) if self.folder.has(METADATA) else {}
+        root = json.loads(self.folder.get(METADATA) or "{}")
         attributes = root.get("attributes", {}) | self.provenance.model_dump()
         self.folder.write({METADATA: encode(root | {"zarr_format": 3, "node_type": "group", "attributes": attributes})})
 
@@ -124,8 +151,12 @@ class Store:
         The arrays grow first and the consolidated metadata last, which is the commit. Zarr's own `resize` would
         delete the unpublished shards, and its `consolidate_metadata` would list the private group.
         """
-        root = json.loads(self.folder.read(METADATA))
-        stored = {name: self._metadata(name) for name in self.layout.names}
+        keys = [METADATA, *(f"{name}/{METADATA}" for name in self.layout.names)]
+        try:
+            root, *arrays = (json.loads(content or "") for content in self.folder.get_many(keys))
+        except ValueError:
+            raise TensorbgError(f"{self.folder.path} has lost some metadata; run `tensorbg verify` on it") from None
+        stored = dict(zip(self.layout.names, arrays, strict=True))
         wanted = {name: old | {"shape": list(self.layout.array_shape(name, frames))} for name, old in stored.items()}
         self.folder.write({f"{name}/{METADATA}": encode(new) for name, new in wanted.items() if new != stored[name]})
         if (consolidated := _consolidated(root) | wanted) != _consolidated(root):
@@ -137,14 +168,34 @@ class Store:
         pending = self.pending()
         self.publish(kept_until(self.folder, pending[0]) if pending else self.layout.count)
 
-    def _metadata(self, name: str) -> dict[str, Any]:
+    def metadata(self, name: str) -> dict[str, Any]:
         return json.loads(self.folder.read(f"{name}/{METADATA}"))
 
 
-def local_path(path: str | PathLike[str]) -> Path:
-    if "://" in str(path):
-        raise TensorbgError(f"the store is a {str(path).partition('://')[0]}:// address; give a folder on a disk")
-    return expanded(path).resolve()
+def find_stores(location: Location) -> list[Place]:
+    """The store at a place, or those in the folders below it."""
+    root = place(location).absolute()
+    if not root.exists():
+        raise _missing(root)
+    if not (found := list(_stores_in(root, DEEPEST))):
+        raise TensorbgError(f"{root} is not a tensorbg store and holds none; give what `tensorbg run -o` wrote")
+    return found
+
+
+def _stores_in(folder: Place, depth: int) -> Iterator[Place]:
+    below: list[Place] = list(folder.iterdir()) if folder.is_dir() else []
+    names = {path.name for path in below}
+    if PRIVATE in names:
+        if METADATA in names or "mask" in names:  # else a run has only just begun
+            yield folder
+    elif depth and METADATA not in names:
+        for path in sorted(below, key=str):
+            if not path.name.startswith((".", "lost+found")):
+                yield from _stores_in(path, depth - 1)
+
+
+def _missing(path: Place) -> TensorbgError:
+    return TensorbgError(f"{path} does not exist; give the store that `tensorbg run -o` wrote")
 
 
 def encode(document: dict[str, Any]) -> bytes:

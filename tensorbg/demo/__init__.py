@@ -13,8 +13,8 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.metrics import FOREGROUND
 from tensorbg_flows.driver import Progress
 from tensorbg_flows.execution import execute
-from tensorbg_storage.folder import expanded
 from tensorbg_storage.footage import write_image
+from tensorbg_storage.places import expanded
 from tensorbg_storage.store import Store
 from tensorbg_storage.video import write_video
 

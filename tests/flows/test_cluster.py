@@ -11,7 +11,7 @@ from runs import assert_same_values, free_port, open_plainly, receipts, settings
 from tensorbg.api import request_for
 from tensorbg_flows import cluster, driver, tasks
 from tensorbg_flows.execution import execute
-from tensorbg_storage.folder import Folder
+from tensorbg_storage.disk import Disk
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_worker_processes_give_the_same_values_even_if_one_is_killed(separate, c
 
 def test_the_plan_uses_the_real_threads_and_memory_of_the_workers(separate, short_clip, tmp_path):
     separate.wait_for_workers(2)
-    assert [(host.threads, host.memory) for host in cluster.hosts_of(separate)] == [(1, int(0.8 * 2**31))] * 2
+    assert [(host.threads, host.memory) for host in cluster.hosts_of(separate).values()] == [(1, int(0.8 * 2**31))] * 2
     with pytest.raises(tensorbg.TensorbgError, match="of memory"):
         tensorbg.run(short_clip, tmp_path / "s.zarr", scheduler=separate.scheduler.address, memory="100MB")
 
@@ -106,7 +106,7 @@ def test_tasks_that_run_twice_do_no_harm(clip, reference, tmp_path, monkeypatch)
 
 
 def test_a_full_disk_is_told_and_what_was_finished_is_kept(clip, reference, tmp_path, monkeypatch):
-    store, write = tmp_path / "s.zarr", Folder.write
+    store, write = tmp_path / "s.zarr", Disk.write
 
     def fill_up(folder, files, **options):
         if "mask/c/1/0/0" in files:
@@ -115,7 +115,7 @@ def test_a_full_disk_is_told_and_what_was_finished_is_kept(clip, reference, tmp_
         write(folder, files, **options)
 
     with monkeypatch.context() as patch, pytest.raises(tensorbg.TensorbgError, match="No space left"):
-        patch.setattr(Folder, "write", fill_up)
+        patch.setattr(Disk, "write", fill_up)
         tensorbg.run(clip, store, workers=2, **settings_for())
     assert open_plainly(store).sizes["time"] == 300
     tensorbg.run(clip, store, **settings_for())

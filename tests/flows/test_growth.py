@@ -11,7 +11,7 @@ from archives import FRAMES, NOON, record, record_run
 from runs import assert_same_values, contents, open_plainly, receipts, stored_values
 from tensorbg.api import request_for
 from tensorbg_flows.execution import COMPLETE, FAILED, PARTIAL, execute
-from tensorbg_storage.folder import Folder
+from tensorbg_storage.disk import Disk
 from tensorbg_storage.footage import write_image
 
 # Short windows and segments, so that 1,500 frames hold many.
@@ -131,7 +131,7 @@ def test_a_crash_at_any_write_of_a_growth_loses_nothing(footage, run, tmp_path, 
     record_run(footage, 380, 420)
     shutil.copytree(tmp_path / "old.zarr", tmp_path / "clean.zarr")
     run("clean.zarr", "subspace")
-    write, left = Folder.write, [0]
+    write, left = Disk.write, [0]
 
     def mortal(folder, *arguments, **options):
         left[0] -= 1
@@ -142,7 +142,7 @@ def test_a_crash_at_any_write_of_a_growth_loses_nothing(footage, run, tmp_path, 
     for survived in range(40):
         left[0], store = survived, shutil.copytree(tmp_path / "old.zarr", tmp_path / f"{survived}.zarr")
         with monkeypatch.context() as patch:
-            patch.setattr(Folder, "write", mortal)
+            patch.setattr(Disk, "write", mortal)
             try:
                 run(store.name, "subspace")
                 break

@@ -108,10 +108,10 @@ def test_a_retry_does_not_hide_a_broken_file(config, tmp_path, monkeypatch):
     record(tmp_path / "in/gate", 60, FRAMES[:5]).write_bytes(b"junk")
     faults, run = [OSError(28, "No space left on device")], Driver.run
 
-    def failing_once(driver, progress):
+    def failing_once(driver, *calls):
         if faults:
             raise faults.pop()
-        run(driver, progress)
+        run(driver, *calls)
 
     monkeypatch.setattr(Driver, "run", failing_once)
     assert night(config) == PARTIAL
@@ -126,7 +126,7 @@ def test_one_camera_fails_alone(config, tmp_path, capsys):
 
 def test_a_passing_fault_is_tried_again(config, tmp_path, monkeypatch):
     away = (tmp_path / "in/gate").rename(tmp_path / "unmounted")
-    monkeypatch.setattr(nightly, "time", type("Clock", (), {"sleep": lambda _: away.rename(tmp_path / "in/gate")}))
+    monkeypatch.setattr(nightly.log, "warning", lambda *_: away.exists() and away.rename(tmp_path / "in/gate"))
     assert night(config) == COMPLETE
 
 
@@ -150,12 +150,14 @@ def test_a_scheduled_run_fires_takes_in_new_files_and_reports_a_broken_one(confi
     monkeypatch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS", "1")
     monkeypatch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS", "3")
     port = free_port()
-    api = f"http://127.0.0.1:{port}/api"
+    api, password = f"http://127.0.0.1:{port}/api", tmp_path / "prefect/tensorbg-password"
 
     def ask(what, **query):
         try:
-            return httpx.post(f"{api}/{what}/filter", json=query).json()
-        except httpx.TransportError:
+            return httpx.post(
+                f"{api}/{what}/filter", json=query, auth=tuple(password.read_text().strip().split(":"))
+            ).json()
+        except (httpx.TransportError, FileNotFoundError):
             return []
 
     def ended(state):
@@ -176,6 +178,8 @@ def test_a_scheduled_run_fires_takes_in_new_files_and_reports_a_broken_one(confi
             "    yard: complete",
         ]
         assert [a["data"] for a in artifacts if a["type"] == "progress"] == [100, 100]
+        assert httpx.post(f"{api}/deployments/filter").status_code == 401
+        assert password.stat().st_mode & 0o077 == 0
         [deployment] = ask("deployments")
         assert deployment["global_concurrency_limit"]["limit"] == 1
         assert deployment["schedules"][0]["schedule"]["timezone"] == "Europe/Berlin"

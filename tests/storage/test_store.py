@@ -14,12 +14,12 @@ from tensorbg_core.detector import COMPONENTS, Piece, Result
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage import schema
 from tensorbg_storage.claim import Claim, check_replaceable, check_settings, existing, locked
-from tensorbg_storage.folder import Folder
+from tensorbg_storage.disk import Disk
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.footage.archive import Archive
 from tensorbg_storage.growth import fresh, grown
 from tensorbg_storage.schema import Layout
-from tensorbg_storage.scratch import open_scratch
+from tensorbg_storage.scratch import Scratch
 from tensorbg_storage.shard import write_shard
 from tensorbg_storage.store import Store
 
@@ -44,15 +44,15 @@ def path(tmp_path):
 
 @contextmanager
 def begun(path, video, settings=SETTINGS, layout=LAYOUT, overwrite=False):
-    folder, selection = Folder(path), Archive([video]).select()
-    with locked(folder):
+    folder, selection = Disk(path), Archive([video]).select()
+    with locked(folder) as lease:
         old, timeline = existing(folder), fresh(selection, None)
         if old and overwrite:
             check_replaceable(old, timeline.records)
         elif old:
             check_settings(old, settings)
             timeline = grown(old, selection, None)
-        yield Claim.of(folder, None if overwrite else old, timeline, layout, settings, timeline.unchanged).begin()
+        yield Claim(folder, None if overwrite else old, timeline, layout, settings, timeline.unchanged).begin(lease)
 
 
 def results(shard):
@@ -103,8 +103,8 @@ def test_readers_see_only_the_frames_before_the_first_gap(path, video):
 
 @pytest.mark.filterwarnings("error")
 def test_private_files_raise_no_warning_in_a_walk_of_the_whole_tree(path, video):
-    with begun(path, video) as store, open_scratch(store.folder) as scratch:
-        scratch.spill(range(300), 0, [Piece(0, True, b"x", {})], 100)
+    with begun(path, video) as store, (scratch := Scratch(store.folder, "run")).opened(b""):
+        scratch.spill(0, [Piece(0, True, b"x", {})], 100)
         write(store, 0)
         assert xr.open_datatree(path, engine="zarr").groups == ("/",)
         assert "mask" in dict(zarr.open_group(path, mode="r", use_consolidated=False).members(max_depth=None))
@@ -150,8 +150,8 @@ def test_a_crash_at_any_write_is_mended_by_the_next_run(finished, video, tmp_pat
     for survived in range(100):
         left[0] = survived
         with monkeypatch.context() as patch:
-            patch.setattr(Folder, "write", mortal(Folder.write))
-            patch.setattr(Folder, "remove", mortal(Folder.remove))
+            for name in "write", "remove", "discard":
+                patch.setattr(Disk, name, mortal(getattr(Disk, name)))
             try:
                 with begun(finished, video, overwrite=True) as store:
                     write(store, 0, 1, 2)
@@ -245,7 +245,7 @@ def test_overwrite_spares_results_whose_images_are_gone(path, tmp_path):
 
 
 def test_a_claim_that_never_begins_leaves_no_trace(tmp_path, video):
-    with locked(Folder(tmp_path / "new/deep.zarr")):
+    with locked(Disk(tmp_path / "new/deep.zarr")):
         pass
     assert list(tmp_path.iterdir()) == [video]
 
@@ -263,8 +263,8 @@ def test_pieces_come_back_from_scratch_as_they_went_in(path, video):
         for n in range(9)
     ]
     with begun(path, video) as store:
-        with open_scratch(store.folder) as scratch:
-            keys = scratch.spill(range(300), 0, pieces, limit=500)
+        with (scratch := Scratch(store.folder, "run")).opened(b""):
+            keys = scratch.spill(0, pieces, limit=500)
             assert len(keys) > 2
             for found, piece in zip(scratch.pieces(keys), pieces, strict=True):
                 assert found[:3] == piece[:3]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 from tensorbg_core.errors import TensorbgError
@@ -15,6 +14,7 @@ from tensorbg_storage.footage.index import Index
 from tensorbg_storage.footage.recordings import VIDEO, Recording, list_recordings
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.places import Location, Place
 
 LOOK_BACK = 3  # recordings before a day that may reach into it; more than one, since some are broken
 OPEN_SECONDS = 300  # since it was last written, within which the newest file may still be open
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 class Selection:
     """The recordings for one store, indexed."""
 
-    inputs: list[Path]
+    inputs: list[Place]
     clock: Clock
     span: range  # the times that belong to it
     entries: list[Entry] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Selection:
 
 
 class Archive:
-    def __init__(self, inputs: Sequence[str | Path], clock: Clock | None = None, index: Index | None = None) -> None:
+    def __init__(self, inputs: Sequence[Location], clock: Clock | None = None, index: Index | None = None) -> None:
         self.clock, self.index = clock or Clock(), index or Index()
         listing = list_recordings(inputs, self.clock.time_format)
         self.inputs, self.notes, found = listing.inputs, listing.notes, listing.recordings
@@ -87,6 +87,7 @@ class Archive:
         if day is None:
             chosen.notes, chosen.faults = list(self.notes), dict(self.faults)
         chosen.entries = list(self._before(span.start))
+        self.index.prepare(recording for _, recording in self.within(day))
         parts = [(start, recording, self.index.part(recording)) for start, recording in self.within(day)]
         self._extensions |= {recording.path.suffix.lower() for _, recording, part in parts if isinstance(part, Part)}
         for start, recording, part in parts:

@@ -1,10 +1,9 @@
 """Opening a video file safely, and reading its packets from any place."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import av
 import numpy as np
@@ -13,9 +12,10 @@ from av.stream import Disposition
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.pictures import DECODER_LIMIT, check_size
+from tensorbg_storage.places import Place, Remote, head
 
 _OPEN_OTHERS = {"concat", "dash", "hls", "image2", "imf", "mlv", "rtp", "rtsp", "sap", "sdp", "vobsub"}
 _SCRIPTS = {"avisynth", "lavfi", "vapoursynth", "webm_dash_manifest"}
@@ -47,7 +47,7 @@ class Reel:
     position: int  # the number of the next packet
     _packets: Iterator[av.Packet]
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self.path = path
         self.failures: list[str] = []  # what the demuxer raised
         self._open()
@@ -113,12 +113,13 @@ class Reel:
         return False
 
     def _open(self, kind: str | None = None) -> None:
+        file = self._file()
         try:
-            self.container = av.open(
-                str(self.path), format=kind, options=_LIMITS | DECODER_LIMIT, metadata_errors="replace"
-            )
-        except av.FFmpegError as error:
-            raise _why_unreadable(self.path) from error
+            self.container = av.open(file, "r", format=kind, options=_LIMITS | DECODER_LIMIT, metadata_errors="replace")
+        except av.FFmpegError:
+            self._check()
+            raise _why_unreadable(self.path) from None
+        self._check()
         if self.container.format.name == "jpeg_pipe":  # its byte offsets are too rough to seek by
             self.container.close()
             self._open("mjpeg")
@@ -130,6 +131,16 @@ class Reel:
             raise
         self.position = 0
         self._packets = self._demux()
+
+    def _file(self) -> Any:
+        self._check: Callable[[], None] = lambda: None  # raises if a read has failed
+        if not isinstance(self.path, Remote):
+            return str(self.path)
+        from tensorbg_storage.s3 import Reader
+
+        reader = Reader(str(self.path))
+        self._check = reader.check
+        return reader
 
     def _video_stream(self) -> VideoStream:
         streams = [s for s in self.container.streams.video if not s.disposition & Disposition.attached_pic]
@@ -148,11 +159,14 @@ class Reel:
         while failures < _MAX_FAILURES:
             try:
                 for packet in self.container.demux(self.stream):
+                    self._check()
                     if packet.size:
                         failures = 0
                         yield packet
+                self._check()
                 return
             except av.FFmpegError as error:
+                self._check()
                 failures += 1
                 self.failures.append(str(error.strerror))
 
@@ -170,18 +184,14 @@ class Reel:
         return decoder
 
 
-def _why_unreadable(path: Path) -> TensorbgError:
-    try:
-        with path.open("rb") as file:
-            head = file.read(1024)
-    except OSError as fault:
-        return TransientError(f"cannot read {path}: {fault.strerror}")
-    if not head:
+def _why_unreadable(path: Place) -> TensorbgError:
+    start = head(path, 1024)
+    if not start:
         return TensorbgError(f"{path} is empty")
-    if head[4:8] in _MP4_BOXES:
+    if start[4:8] in _MP4_BOXES:
         return TensorbgError(
             f"{path} has no usable index (moov atom): it is still being recorded, or the recording was cut short"
         )
-    if any(sign in head for sign in _PLAYLIST_SIGNS):
+    if any(sign in start for sign in _PLAYLIST_SIGNS):
         return TensorbgError(f"{path} is a playlist, not a video; give the video files themselves")
     return TensorbgError(f"{path} is not a video, or is damaged from its start")

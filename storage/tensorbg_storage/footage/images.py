@@ -3,7 +3,7 @@
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,7 @@ from tensorbg_storage.footage.pictures import (
 )
 from tensorbg_storage.footage.source import Part, checkpoints
 from tensorbg_storage.footage.timing import DEFAULT_RATE, steady_times, usual_rate
+from tensorbg_storage.places import Location, Place, Remote, ahead, place
 
 # For each extension, the encoder and the pixel format that colour is written in.
 ENCODERS = {
@@ -42,9 +43,9 @@ ENCODERS = {
 _DECODERS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"II": "tiff", b"MM": "tiff"}
 
 
-def read_grey(path: str | Path) -> Bytes:
+def read_grey(path: Location) -> Bytes:
     """An image as (height, width) bytes. Greys keep their exact values, in a palette or in three equal channels too."""
-    data = _contents(Path(path))
+    data = _contents(place(path))
     check_size(path, _stored_shape(data))
     frame = _decoded(data)
     if frame is None:
@@ -84,16 +85,15 @@ class ImageFolder(Part):
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
         names = os.fsdecode(zlib.decompress(self.names)).split("/")
-        for number in numbers:
-            frame = _decoded(_contents(self.path / names[number]))
+        for data in _each(self.path, (self.path / names[number] for number in numbers)):
+            frame = _decoded(data)
             yield Damaged(shape) if frame is None else Picture(frame, shape, Orientation.of(frame), still=True)
 
 
-def index_images(paths: Sequence[Path], source_fps: float | None, times: Integers | None = None) -> ImageFolder:
+def index_images(paths: Sequence[Place], source_fps: float | None, times: Integers | None = None) -> ImageFolder:
     """Index images of one folder, given in order. Each is read once, but only its header is decoded."""
     folder, size, checksums, shapes = paths[0].parent, 0, [], []
-    for path in paths:
-        data = _contents(path)
+    for path, data in zip(paths, _each(folder, paths), strict=True):
         size += len(data)
         checksums.append(zlib.crc32(data))
         shapes.append(_stored_shape(data))
@@ -131,11 +131,15 @@ def index_images(paths: Sequence[Path], source_fps: float | None, times: Integer
     )
 
 
-def _contents(path: Path) -> bytes:
+def _contents(path: Place) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
         raise TransientError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _each(folder: Place, paths: Iterable[Place]) -> Iterator[bytes]:
+    return (ahead if isinstance(folder, Remote) else map)(_contents, paths)
 
 
 def _decoder(data: bytes) -> VideoCodecContext:

@@ -3,11 +3,11 @@
 import dataclasses
 import hashlib
 import os
-import uuid
 import zlib
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import msgpack
@@ -22,6 +22,7 @@ from tensorbg_storage.footage.recordings import Recording
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND, check_rate
 from tensorbg_storage.footage.video import Video, index_video
+from tensorbg_storage.places import Place, Remote, place, replace_bytes
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Video, ImageFolder, Layout, Orientation)}
 
@@ -32,50 +33,67 @@ class Index:
     `folder` holds a file for each day of recordings. It is only a cache: a lost or damaged file costs time.
     """
 
-    def __init__(self, source_fps: float | None = None, folder: Path | None = None) -> None:
+    def __init__(self, source_fps: float | None = None, folder: Place | None = None) -> None:
         if source_fps is not None:
             check_rate("--source-fps", source_fps)
         self._source_fps, self._folder = source_fps, folder
         self._buckets: dict[str, dict[str, tuple[int, Part | str]]] = {}
         self._changed: set[str] = set()
+        self.share: Callable[[Callable[[Recording], Any], list[Recording]], Iterable[Any]] | None = None  # a `map`
         self._salt = f"{version('tensorbg')} {source_fps}"
 
     def part(self, recording: Recording) -> Part | str:
         """The indexed recording, or why it cannot be read."""
-        name = _bucket_name(recording)
         try:
-            stats = [path.stat() for path in recording.images or [recording.path]]
-        except OSError as error:
-            return f"cannot read {error.filename}: {error.strerror}"
-        facts = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-        signature = zlib.crc32(ascii((self._salt, facts, recording.images, recording.image_stamps)).encode())
-        known, part = self._bucket(name).get(recording.key, (None, ""))
-        if known != signature:
-            try:
-                part = self._index(recording)
-            except TransientError as error:
-                return str(error)
-            except TensorbgError as error:
-                part = str(error)
-            self._bucket(name)[recording.key] = signature, part
-            self._changed.add(name)
-        return part
+            signature = self._signature(recording)
+            if not self._knows(recording, signature):
+                self._keep(recording, signature, _indexed(recording, self._source_fps))
+        except (OSError, TransientError) as error:
+            if isinstance(error.__cause__ or error, ConnectionError):  # says nothing of this file
+                raise
+            return f"cannot read {error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
+        return self._bucket(_bucket_name(recording))[recording.key][1]
+
+    def prepare(self, recordings: Iterable[Recording]) -> None:
+        """Index those that are new side by side, since indexing reads all their bytes."""
+        if self.share is None:
+            return
+        new = {}
+        for recording in recordings:
+            with suppress(OSError):
+                if not self._knows(recording, signature := self._signature(recording)):
+                    new[recording] = signature
+        if len(new) > 1:
+            for recording, part in zip(new, self.share(partial(_attempt, self._source_fps), list(new)), strict=True):
+                if part is not None:
+                    self._keep(recording, new[recording], part)
 
     def save(self) -> None:
         """Write what is new, and free the memory."""
         for name in self._changed if self._folder else ():
             with suppress(OSError):
                 assert self._folder
-                self._folder.mkdir(parents=True, exist_ok=True)
-                partial = self._folder / f"{uuid.uuid4().hex}.partial"
+                if not isinstance(self._folder, Remote):
+                    self._folder.mkdir(parents=True, exist_ok=True)
                 content = msgpack.packb(
                     self._buckets[name], default=_plain, strict_types=True, unicode_errors="surrogatepass"
                 )
-                partial.write_bytes(zlib.compress(content, 1))
-                partial.replace(self._folder / name)
+                replace_bytes(self._folder / name, zlib.compress(content, 1))
         self._changed.clear()
         for name in list(self._buckets)[:-2] if self._folder else ():  # the next day looks back into this one
             del self._buckets[name]
+
+    def _signature(self, recording: Recording) -> int:
+        stats = [path.stat() for path in recording.images or [recording.path]]
+        facts = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        return zlib.crc32(ascii((self._salt, facts, recording.images, recording.image_stamps)).encode())
+
+    def _knows(self, recording: Recording, signature: int) -> bool:
+        return self._bucket(_bucket_name(recording)).get(recording.key, (None,))[0] == signature
+
+    def _keep(self, recording: Recording, signature: int, part: Part | str) -> None:
+        self._bucket(name := _bucket_name(recording))[recording.key] = signature, part
+        self._changed.add(name)
 
     def _bucket(self, name: str) -> dict[str, tuple[int, Part | str]]:
         if name not in self._buckets:
@@ -87,23 +105,38 @@ class Index:
                 )
         return self._buckets[name]
 
-    def _index(self, recording: Recording) -> Part:
+
+def _indexed(recording: Recording, source_fps: float | None) -> Part | str:
+    """Raises only for faults that may pass."""
+    try:
         if not recording.images:
-            return index_video(recording.path, self._source_fps)
+            return index_video(recording.path, source_fps)
         offsets = [(stamp.time - recording.image_stamps[0].time).total_seconds() for stamp in recording.image_stamps]
         times = np.rint(np.array(offsets) * SECOND).astype(np.int64) if offsets else None
-        return index_images(recording.images, self._source_fps, times)
+        return index_images(recording.images, source_fps, times)
+    except TransientError:
+        raise
+    except TensorbgError as error:
+        return str(error)
+
+
+def _attempt(source_fps: float | None, recording: Recording) -> Part | str | None:
+    """Only success counts: another machine may not see the file as this one does."""
+    with suppress(OSError, TransientError):
+        if isinstance(part := _indexed(recording, source_fps), Part):
+            return part
+    return None
 
 
 def _bucket_name(recording: Recording) -> str:
     if recording.stamp:
         return f"{recording.stamp.time:%Y-%m-%d}"
-    return hashlib.sha256(os.fsencode(recording.path.parent)).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(str(recording.path.parent))).hexdigest()[:16]
 
 
 def _plain(value: Any) -> Any:
     """Not pickle, which would run code from a shared disk."""
-    if isinstance(value, Path):
+    if isinstance(value, Place):
         return {"": "Path", "value": str(value)}
     if isinstance(value, Packed):
         return {"": "Packed", "value": value.__getstate__()}
@@ -122,5 +155,5 @@ def _typed(found: dict[str, Any]) -> Any:
         vars(packed).update(value)
         return packed
     if kind in ("Path", "frozenset"):
-        return Path(value) if kind == "Path" else frozenset(value)
+        return place(value) if kind == "Path" else frozenset(value)
     return _KINDS[kind](*value) if kind else found

@@ -4,20 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.footage.images import ENCODERS
+from tensorbg_storage.places import Place
 
 _NUMBER = re.compile(r"([0-9]+)")
 _DATE = re.compile(r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]")
 
 
-def is_image(path: Path) -> bool:
+def is_image(path: Place) -> bool:
     return path.suffix.lower() in ENCODERS
 
 
-def entries(folder: Path) -> list[Path]:
+def entries(folder: Place) -> list[Place]:
     """Everything in a folder that is not hidden, with clip2 before clip10."""
     try:
         return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural)
@@ -25,7 +25,7 @@ def entries(folder: Path) -> list[Path]:
         raise TransientError(f"cannot read {folder}: {error.strerror}") from error
 
 
-def image_sequence(images: Sequence[Path]) -> list[Path]:
+def image_sequence(images: Sequence[Place]) -> list[Place]:
     """The images that form the folder's one numbered sequence, in order. Lone images with other names are left out."""
     families = defaultdict(list)
     for path in images:
@@ -45,7 +45,7 @@ def image_sequence(images: Sequence[Path]) -> list[Path]:
     return sequence
 
 
-def numbering_notes(sequence: Sequence[Path]) -> list[str]:
+def numbering_notes(sequence: Sequence[Place]) -> list[str]:
     """Mention holes in a numbering that otherwise has one step."""
     if _DATE.search(sequence[0].stem) and _numbers(sequence[0])[:-1] != _numbers(sequence[-1])[:-1]:
         return []
@@ -61,22 +61,22 @@ def names_text(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def _natural(path: Place) -> tuple[list[str | int], str]:
     pieces = _NUMBER.split(path.stem.casefold())
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
 
 
-def _numbers(path: Path) -> list[int]:
+def _numbers(path: Place) -> list[int]:
     return [int(digits) for digits in _NUMBER.findall(path.stem)]
 
 
-def _series(path: Path) -> list[str]:
+def _series(path: Place) -> list[str]:
     """The numbers that come before the date, or else before the last number: the 2 of cam2_0001."""
     date = _DATE.search(path.stem)
     return _NUMBER.findall(path.stem[: date.start()]) if date else _NUMBER.findall(path.stem)[:-1]
 
 
-def _ambiguous(one: Path, other: Path, reason: str) -> TensorbgError:
+def _ambiguous(one: Place, other: Place, reason: str) -> TensorbgError:
     return TensorbgError(
         f"the order of the images in {one.parent} is ambiguous: {one.name} and {other.name} {reason}; "
         "keep one sequence in a folder"

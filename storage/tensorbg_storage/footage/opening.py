@@ -1,7 +1,6 @@
 """Laying recordings on one timeline: gaps stay gaps, and where they overlap the earlier one is used."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from tensorbg_storage.footage.index import Index
 from tensorbg_storage.footage.pictures import size_text
 from tensorbg_storage.footage.source import Source, Stretch
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.places import Location
 
 
-def open_footage(inputs: Sequence[str | Path], source_fps: float | None = None, clock: Clock | None = None) -> Source:
+def open_footage(inputs: Sequence[Location], source_fps: float | None = None, clock: Clock | None = None) -> Source:
     """Index video files, folders of them and folders of images as one timeline.
 
     `source_fps` is the rate of whatever has no timestamps: images and raw streams.

@@ -1,7 +1,6 @@
 """Which packets hold frames, and in which order those are shown."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import av
 import numpy as np
@@ -11,6 +10,7 @@ from tensorbg_storage.footage.container import Reel
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.pictures import TOO_LARGE, UPRIGHT, Orientation, Shape, check_size
 from tensorbg_storage.footage.scan import MISSING, Scan
+from tensorbg_storage.places import Place
 
 # Packets decoded to check that timestamps give the decoder's order: more than the longest run of B-frames.
 _TRIAL_REORDERED = 24
@@ -38,7 +38,7 @@ class Order:
     trial: Trial
 
 
-def find_order(path: Path, scan: Scan, codec: str, container: str, raw: bool) -> Order:
+def find_order(path: Place, scan: Scan, codec: str, container: str, raw: bool) -> Order:
     """Order frames by their timestamps if a trial bears that out, and otherwise by decoding the whole file."""
     first, count = int(scan.key.argmax()), len(scan.key)
     count -= bool(scan.corrupt[-1]) and count > first + 1  # the stump of a file that was cut short
@@ -62,7 +62,7 @@ def find_order(path: Path, scan: Scan, codec: str, container: str, raw: bool) ->
     return Order(shown, None if raw else _filled(scan.dts[np.sort(shown)], scan.pts[np.sort(shown)]), trial)
 
 
-def _first_trial(path: Path, packets: range, codec: str) -> Trial:
+def _first_trial(path: Place, packets: range, codec: str) -> Trial:
     """Most decoders admit to damage only when strict, but then they also reject the harmless quirks of some cameras."""
     if codec == "h264":  # it flags damaged frames anyway
         return _decode(path, packets, strict=False)
@@ -73,7 +73,7 @@ def _first_trial(path: Path, packets: range, codec: str) -> Trial:
     return strict if lenient.failed else lenient
 
 
-def _decode(path: Path, packets: range, strict: bool) -> Trial:
+def _decode(path: Place, packets: range, strict: bool) -> Trial:
     trial = Trial(packets, strict)
     with Reel(path) as reel:
         reel.go_to(packets.start, np.empty((4, 0), np.int64))

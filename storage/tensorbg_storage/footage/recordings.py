@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import groupby
-from pathlib import Path
 from statistics import mode
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.folder import expanded
 from tensorbg_storage.footage.listing import entries, image_sequence, is_image, names_text, numbering_notes
 from tensorbg_storage.footage.stamps import FOLDERS, Stamp, read_stamps
+from tensorbg_storage.places import Location, Place, Remote, place
 
 VIDEO = frozenset(
     ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf "  # noqa: SIM905
@@ -28,9 +27,9 @@ IMAGES_PER_VIDEO = 5
 class Recording:
     """A video file, or some images of one folder."""
 
-    path: Path
+    path: Place
     stamp: Stamp | None = None
-    images: tuple[Path, ...] = ()
+    images: tuple[Place, ...] = ()
     image_stamps: tuple[Stamp, ...] = ()
     asked_for: bool = False  # named by the user, not found in a folder
 
@@ -38,20 +37,22 @@ class Recording:
     def key(self) -> str:
         """What it is known by from run to run. Dated images are taken an hour at a time."""
         return (
-            f"{self.path}{os.sep}{self.stamp.time:%Y-%m-%dT%H}" if self.stamp and self.image_stamps else str(self.path)
+            f"{self.path / format(self.stamp.time, '%Y-%m-%dT%H')}"
+            if self.stamp and self.image_stamps
+            else str(self.path)
         )
 
 
 @dataclass
 class Listing:
-    inputs: list[Path]
+    inputs: list[Place]
     recordings: list[Recording] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def list_recordings(inputs: Sequence[str | Path], time_format: str | None = None) -> Listing:
+def list_recordings(inputs: Sequence[Location], time_format: str | None = None) -> Listing:
     """In the order given, and within a folder in the natural order of names."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    given = [inputs] if isinstance(inputs, str | os.PathLike | Remote) else inputs
     if not given or "" in given:
         raise TensorbgError("no input was given; name a video file or a folder")
     listing = Listing([_existing(name) for name in given])
@@ -73,19 +74,18 @@ def list_recordings(inputs: Sequence[str | Path], time_format: str | None = None
     return listing
 
 
-def _existing(name: str | Path) -> Path:
-    path = expanded(name).absolute()
+def _existing(name: Location) -> Place:
+    path = place(name).absolute()
     try:
         path.stat()
     except FileNotFoundError:
-        remedy = "; only local files and folders can be read" if "://" in str(name) else ""
-        raise TransientError(f"{name} does not exist{remedy}") from None
+        raise TransientError(f"{name} does not exist") from None
     except OSError as error:
         raise TransientError(f"cannot read {name}: {error.strerror}") from error
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _walk(folder: Path, seen: set[Path], depth: int = FOLDERS) -> Iterator[Path]:
+def _walk(folder: Place, seen: set[Place], depth: int = FOLDERS) -> Iterator[Place]:
     """The files in and below a folder, apart from stores, the system's own folders, and links back."""
     for path in entries(folder):
         if path.is_file():
@@ -96,7 +96,7 @@ def _walk(folder: Path, seen: set[Path], depth: int = FOLDERS) -> Iterator[Path]
                 yield from _walk(path, seen, depth - 1)
 
 
-def _add_folder(listing: Listing, folder: Path, time_format: str | None) -> None:
+def _add_folder(listing: Listing, folder: Place, time_format: str | None) -> None:
     """Its videos or else its images. Those in the folders below count only if they have times."""
     everything = list(_walk(folder, {folder}))
     images = [path for path in everything if is_image(path)]
@@ -114,12 +114,12 @@ def _add_folder(listing: Listing, folder: Path, time_format: str | None) -> None
         )
         raise TensorbgError(f"{folder} holds no video and no numbered images{below}")
     taken = {path for recording in found for path in recording.images or [recording.path]}
-    if strays := [str(path.relative_to(folder)) for path in everything if path not in taken]:
+    if strays := ["/".join(path.parts[len(folder.parts) :]) for path in everything if path not in taken]:
         listing.notes.append(f"{folder.name}: skipped {names_text(strays)}")
     listing.recordings += found
 
 
-def _images(listing: Listing, folder: Path, images: list[Path], time_format: str | None) -> list[Recording]:
+def _images(listing: Listing, folder: Place, images: list[Place], time_format: str | None) -> list[Recording]:
     stamps = dict(zip(images, read_stamps(images, time_format), strict=True))
     dated = [(stamp, path) for path, stamp in stamps.items() if stamp and not stamp.of_folder]
     camera = mode([stamp.camera for stamp, _ in dated] or [""])

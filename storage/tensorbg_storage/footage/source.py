@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tensorbg_core.footage import Frame
 from tensorbg_storage.footage.packed import Integers, Packed, read_only
 from tensorbg_storage.footage.pictures import Shape
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.places import Place
 
 CHECKPOINT = 1024  # packets or images
 
@@ -21,7 +21,7 @@ CHECKPOINT = 1024  # packets or images
 class Part(ABC):
     """One indexed file or image folder. Its frames, times and keyframes count from its own start."""
 
-    path: Path
+    path: Place
     size: int
     fingerprint: str
     checkpoints: tuple[int, ...]  # see `checkpoints`

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from tensorbg_storage.footage.timing import (
     steady_times,
     usual_rate,
 )
+from tensorbg_storage.places import Place
 
 _MAX_DELAY = 16  # H.264 holds no more pictures than this
 _FAR_APART = 5000  # frames between keys at which reaching a frame takes longer than processing a segment's lead-in
@@ -44,7 +44,7 @@ class Video(Part):
                 yield Damaged(shape) if frame is None else Picture(frame, shape, self.orientation)
 
 
-def index_video(path: Path, source_fps: float | None) -> Video:
+def index_video(path: Place, source_fps: float | None) -> Video:
     with Reel(path) as reel:
         size, found = reel.size, scan(reel)
         codec, container, raw, unit = reel.decoder.name, reel.container.format.name, reel.is_raw, reel.stream.time_base
