@@ -8,7 +8,20 @@ from pathlib import Path
 
 from benchmarks import footage
 
-PARTS = ("kernels", "geometry", "speed", "memory", "archives", "accuracy", "ingredients", "copies", "robustness")
+PARTS = (
+    "kernels",
+    "geometry",
+    "speed",
+    "memory",
+    "archives",
+    "clusters",
+    "dispatch",
+    "endurance",
+    "accuracy",
+    "ingredients",
+    "copies",
+    "robustness",
+)
 
 
 def main() -> None:

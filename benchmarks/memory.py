@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from dask.utils import parse_bytes
@@ -16,6 +17,16 @@ from benchmarks.tables import header, row
 PEAK = "from tensorbg.cli import main; main(); print(open('/proc/self/status').read())"
 
 
+def measured(video: Path, flags: str) -> tuple[int, int, float]:
+    """The peak bytes, the planner's estimate, and the seconds."""
+    with tempfile.TemporaryDirectory(dir=footage.WORK) as folder:
+        arguments, start = command(video, Path(folder, "s.zarr"), flags)[3:], time.perf_counter()
+        done = subprocess.run([sys.executable, "-c", PEAK, *arguments], capture_output=True, text=True, check=True)
+        elapsed = time.perf_counter() - start
+    estimate = parse_bytes(re.findall(r"needs up to (.*) of memory", done.stderr)[0])
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", done.stdout)[0]), estimate, elapsed
+
+
 def report(data: Path) -> None:
     header("Command", "Footage", "Peak, GiB", "Estimate, GiB")
     for flags, size, counts in (
@@ -24,12 +35,5 @@ def report(data: Path) -> None:
         ("--method tensor-log", footage.FULL_HD, (100,)),
     ):
         for count in counts:
-            with tempfile.TemporaryDirectory(dir=footage.WORK) as folder:
-                arguments = command(footage.busy(data, count, size), Path(folder, "s.zarr"), flags)[3:]
-                done = subprocess.run(
-                    [sys.executable, "-c", PEAK, *arguments], capture_output=True, text=True, check=True
-                )
-            estimate = parse_bytes(re.findall(r"needs up to (.*) of memory", done.stderr)[0])
-            peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", done.stdout)[0])
-            sizes = f"{peak / 2**30:.2f}", f"{estimate / 2**30:.2f}"
+            sizes = (f"{size / 2**30:.2f}" for size in measured(footage.busy(data, count, size), flags)[:2])
             row(f"`run {flags}`".replace(" `", "`"), f"{count:,} frames of {size[1]}p", *sizes)

@@ -21,7 +21,7 @@ PEER_FRAMES = 250  # for each process
 WARM_UP = 25  # frames in which MOG2 first touches its memory
 
 
-def _mog2(video: Path) -> float:
+def mog2_rate(video: Path) -> float:
     cv2.setNumThreads(1)
     capture = cv2.VideoCapture(str(video), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     model = cv2.createBackgroundSubtractorMOG2()
@@ -32,17 +32,18 @@ def _mog2(video: Path) -> float:
     return PEER_FRAMES / (time.perf_counter() - start)
 
 
-def _decode(video: Path) -> float:
+def decoding_rate(video: Path) -> float:
     with av.open(str(video)) as container:
         container.streams.video[0].thread_count = 1
         start = time.perf_counter()
         return sum(1 for _ in islice(container.decode(video=0), 6 * PEER_FRAMES)) / (time.perf_counter() - start)
 
 
-def peer_rate(peer: Callable[[Path], float], video: Path) -> float:
+def peer_rate(peer: Callable[[Path], float], video: Path, cores: int = 0) -> float:
     """Frames a second of one single-threaded process a core, added up. Their start-up is not counted."""
-    with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
-        return sum(pool.map(peer, [video] * usable_cores()))
+    cores = cores or usable_cores()
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        return sum(pool.map(peer, [video] * cores))
 
 
 def command(video: Path, store: Path, flags: str) -> list[str]:
@@ -71,11 +72,11 @@ def report(data: Path) -> None:
     }
     header("Command", "Footage", "Frames a second", "MOG2", "Ratio", "Time against decoding alone")
     for size, cases in runs.items():
-        decoding = peer_rate(_decode, footage.busy(data, 1500, size))
+        decoding = peer_rate(decoding_rate, footage.busy(data, 1500, size))
         for count, flags in cases:
             video = footage.busy(data, count, size)
             seconds(footage.busy(data, 10, size), flags)  # compiles
-            before, rate = peer_rate(_mog2, video), count / seconds(video, flags)
-            mog2 = max(before, peer_rate(_mog2, video))  # the better, so that a noisy moment cannot flatter us
+            before, rate = peer_rate(mog2_rate, video), count / seconds(video, flags)
+            mog2 = max(before, peer_rate(mog2_rate, video))  # the better, so that a noisy moment cannot flatter us
             cells = f"{rate:.1f}", f"{mog2:.1f}", f"**{rate / mog2:.2f}**", f"{decoding / rate:.2f}"
             row(f"`run {flags}`".replace(" `", "`"), f"{count:,} frames of {size[1]}p", *cells)

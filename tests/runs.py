@@ -47,8 +47,8 @@ def open_plainly(store, **options):
         return xr.open_zarr(store, **options).load()
 
 
-def stored_values(store):
-    return {name: variable.values for name, variable in open_plainly(store).variables.items()}
+def stored_values(store, **options):
+    return {name: variable.values for name, variable in open_plainly(store, **options).variables.items()}
 
 
 def assert_same_values(found, expected):

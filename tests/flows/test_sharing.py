@@ -38,7 +38,7 @@ def feeds():
 
 def test_readers_that_start_together_decode_once():
     footage = Counted()
-    readers = [SharedFootage(footage, "together", 4).frames(range(10, 90)) for _ in range(3)]
+    readers = [SharedFootage(footage, "together", 80).frames(range(10, 90)) for _ in range(3)]
     assert values(map(next, readers)) == [10] * 3
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(values, readers)) == [list(range(11, 90))] * 3

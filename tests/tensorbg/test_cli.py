@@ -78,7 +78,7 @@ def test_a_terminal_gets_a_bar(cli, short_clip, monkeypatch):
         ("CLIP -o words.txt", "not a tensorbg store"),
         ("CLIP -o . --overwrite", "not a tensorbg store"),
         ("CLIP -o words.txt/s.zarr", "cannot write"),
-        ("CLIP -o s3://bucket/s.zarr", "give a folder on a disk"),
+        ("CLIP -o gs://bucket/s.zarr", "gs:// addresses cannot be used"),
         ("CLIP -o s.zarr --method tensor-lag", "did you mean 'tensor-log'"),
         ("CLIP -o s.zarr --set strid=1", "did you mean 'stride'"),
         ("CLIP -o s.zarr --set worker=1", "did you mean 'workers'"),

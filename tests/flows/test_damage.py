@@ -1,0 +1,109 @@
+"""`verify`, and what `run` makes of what it finds."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorbg
+from archives import record_run
+from runs import assert_same_values, contents, open_plainly, settings_for, stored_values
+from tensorbg.api import request_for
+from tensorbg.verification import verify_all
+from tensorbg_flows.execution import COMPLETE, PARTIAL, execute
+from tensorbg_storage import schema
+
+
+@pytest.fixture(scope="module")
+def whole(clip, tmp_path_factory):
+    store = tmp_path_factory.mktemp("whole") / "s.zarr"
+    tensorbg.run(clip, store, **settings_for())
+    return store
+
+
+def spoil(path, how):
+    content = path.read_bytes()
+    if how == "deleted":
+        path.unlink()
+    else:
+        middle = len(content) // 2
+        path.write_bytes(
+            content[:middle] + (b"" if how == "cut" else bytes([~content[middle] & 255]) + content[middle + 1 :])
+        )
+
+
+def test_a_sound_store_is_left_as_it_is(whole, capsys):
+    before = contents(whole)
+    assert verify_all(str(whole.parent)) == 0
+    assert "sound, 650 frames" in capsys.readouterr().out
+    assert contents(whole) == before
+
+
+@pytest.mark.parametrize(
+    ("key", "how", "computed"),
+    [
+        ("mask/c/1/0/0", "deleted", 300),
+        ("mask/c/1/0/0", "changed", 300),
+        ("mask/c/2/0/0", "cut", 50),
+        ("valid/c/0", "changed", 300),
+        ("tensor/c/5/0/0/0", "changed", 300),
+        ("_tensorbg/receipts/0000000300-0000000600.json", "cut", 300),
+        ("time/c/0", "deleted", 0),
+        ("frame/c/0", "changed", 0),
+        ("x/c/0", "deleted", 0),
+        ("mask/zarr.json", "cut", 0),
+        ("time/zarr.json", "deleted", 0),
+    ],
+)
+def test_damage_is_found_and_only_that_is_computed_again(whole, clip, reference, tmp_path, key, how, computed, capsys):
+    store = shutil.copytree(whole, tmp_path / "s.zarr")
+    spoil(store / key, how)
+    assert verify_all(str(store)) == 1
+    assert ("receipt" if "receipt" in key else key.partition("/")[0]) in capsys.readouterr().out
+    assert execute(request_for(clip, store, settings_for())).computed == computed
+    assert_same_values(stored_values(store), reference())
+    assert verify_all(str(store)) == 0
+
+
+@pytest.mark.parametrize(
+    ("key", "how"), [("mask/c/0/0/1", "deleted"), ("mask/c/0/0/1", "changed"), ("valid/c/0", "deleted")]
+)
+def test_what_is_left_of_a_shard_whose_sources_are_gone_is_kept(tmp_path, monkeypatch, key, how):
+    monkeypatch.setattr(schema, "MASK_BLOCK", (24, 16))
+    files, store = record_run(tmp_path / "in", 0, 700), tmp_path / "s.zarr"
+    request = request_for(tmp_path / "in", store, {"still_seconds": 3})
+    execute(request)
+    before = open_plainly(store)
+    spoil(store / key, how)
+    away = files[0].rename(tmp_path / "away")
+    verify_all(str(store))
+    assert execute(request).status == PARTIAL
+
+    after, lost = open_plainly(store), before.mask[:300, :, 16:].any(("y", "x")) & ("mask" in key)
+    np.testing.assert_array_equal(after.mask[..., :16], before.mask[..., :16])
+    np.testing.assert_array_equal(after.valid[:300], ~lost)
+    assert after.mask[after.valid].equals(before.mask[after.valid])
+    assert verify_all(str(store)) == 0
+
+    away.rename(files[0])
+    assert execute(request).status == COMPLETE
+    assert open_plainly(store).equals(before)
+
+
+def test_a_store_of_format_1_opens_verifies_and_grows(tmp_path):
+    zipfile.ZipFile(Path(__file__).parents[1] / "released/format1.zip").extractall(tmp_path)
+    store, options = (
+        tmp_path / "gate.zarr",
+        {"timezone": "UTC", "still_seconds": 10, "tensor_every": 200, "tensor_stride": 8},
+    )
+    before = open_plainly(store)
+    assert (before.attrs["tensorbg_format"], before.mask.sum(), verify_all(str(store))) == (1, 10800, 0)
+    assert execute(request_for(tmp_path / "gate", store, options)).computed == 0
+    assert open_plainly(store).equals(before)
+    shutil.move(tmp_path / "20260301_120032.mp4", tmp_path / "gate")
+    grown = tensorbg.run(tmp_path / "gate", store, **options)
+    fresh = tensorbg.run(tmp_path / "gate", tmp_path / "fresh.zarr", **options)
+    assert grown.equals(fresh[list(grown.data_vars)])
+    assert verify_all(str(store)) == 0
