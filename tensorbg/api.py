@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike, NDArray
 
+    from tensorbg.queries.results import Results
     from tensorbg_flows.request import Request
 
 Location = str | PathLike[str]
@@ -55,6 +56,18 @@ def segment(frames: "ArrayLike", **options: Any) -> "NDArray[np.bool_]":
     return masks_of(
         Thinned(footage, sampled_frames(footage.times, footage.rate, fps), fps) if fps else footage, settings, own
     )
+
+
+def open_results(
+    location: Location, cameras: str | Iterable[str] | None = None, since: Any = None, until: Any = None
+) -> "Results":
+    """A store or a whole archive folder, to ask what `ds.tensorbg` answers: `events()`, `activity()` and so on.
+
+    Times are in the cameras' zone. `until` is excluded, but a day or a month alone counts as all of it.
+    """
+    from tensorbg.queries.results import Results
+
+    return Results.open(location, cameras, since, until)
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":

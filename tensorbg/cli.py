@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from typing import Annotated, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
+from tensorbg.commands import questions
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_assignments, read_config
 
@@ -37,6 +39,8 @@ def run(
     method: str | None = None,
     assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
     config: Path | None = None,
+    ignore: list[str] | None = None,
+    regions: Annotated[list[str] | None, Parameter(name="--region")] = None,
     scale: str | None = None,
     sample_fps: float | None = None,
     segment: int | None = None,
@@ -74,6 +78,11 @@ def run(
         A setting of the method as KEY=VALUE, such as sensitivity=1.5. May be repeated.
     config
         A TOML file of options and settings, which the flags override.
+    ignore
+        A region to store as background: NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png.
+        May be repeated.
+    regions
+        A region to watch, given likewise. Queries then know it by its name.
     scale
         See less detail, for speed: 0.5, 0.33, 0.25 and so on. Masks keep the size of the source.
     sample_fps
@@ -181,6 +190,10 @@ def nightly(
     return nights.run_once(cameras) if once else nights.serve(cameras, port)
 
 
+app.command(questions.events)
+app.command(questions.activity)
+
+
 @app.command
 def info(store: str, /) -> None:
     """Say what a store holds, what it was made from and whether it is finished."""
@@ -249,6 +262,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{str(error).rstrip('.')}; see --help", 2)
     except TensorbgError as error:
         _fail(str(error), 1)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + 13)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt as stop:

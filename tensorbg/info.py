@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
+from tensorbg_core.zones import corners
 from tensorbg_storage.records import Record
 from tensorbg_storage.store import Store
 
@@ -13,6 +14,7 @@ LISTED_SOURCES = 5
 def describe(store: Store) -> str:
     provenance, layout, totals = store.provenance, store.layout, store.totals()
     settings = dict(provenance.settings)
+    ignored = settings.pop("ignore", {})
     state = "complete" if totals.frames == layout.count else "unfinished; the same `tensorbg run` resumes"
     size = store.folder.size()
     rows = [
@@ -24,6 +26,11 @@ def describe(store: Store) -> str:
         ("foreground", f"{totals.foreground_fraction:.2%} of pixels"),
         ("method", f"{settings.pop('method')}, version {settings.pop('method_version')}"),
         ("settings", " ".join(f"{key}={value}" for key, value in settings.items() if value not in (None, ""))),
+        *(
+            (kind, _zone(*zone))
+            for kind, zones in (("ignored", ignored), ("region", provenance.regions))
+            for zone in zones.items()
+        ),
         ("fields", _fields(store, totals.frames)),
         *(("source", line) for line in _sources(provenance.sources)),
         *(("note", note) for note in provenance.notes),
@@ -31,6 +38,10 @@ def describe(store: Store) -> str:
         ("written by", f"tensorbg {provenance.tensorbg_version}, store format {provenance.tensorbg_format}"),
     ]
     return "\n".join(f"{label:<12}{value}" for label, value in rows)
+
+
+def _zone(name: str, text: str) -> str:
+    return f"{name}: {'an image' if corners(text) is None else text}"
 
 
 def _span(store: Store, frames: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -11,12 +12,14 @@ from numpy.typing import NDArray
 
 from tensorbg_core import cut, seams
 from tensorbg_core.cut import Mask
+from tensorbg_core.filters import count_blocks
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.methods.base import Request, Scored
 from tensorbg_core.settings import Settings
 from tensorbg_core.structure import COMPONENTS, StructureTensor
 from tensorbg_core.tiles import Box
 from tensorbg_core.trial import Trial
+from tensorbg_core.zones import outside
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
 
@@ -52,6 +55,14 @@ class Detector:
         self.settings, self.footage = settings, footage
         self.model = settings.method.build(footage)
         self._grid = Box.whole(footage.shape).sampled(self.model.stride)
+
+    def __reduce__(self) -> tuple[type, tuple[Settings, Footage]]:
+        return Detector, (self.settings, self.footage)
+
+    @cached_property
+    def heeded(self) -> Mask:
+        """The pixels that are not ignored."""
+        return outside(self.settings.ignore, self.footage.shape)
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -99,6 +110,7 @@ class Detector:
             trial = Detector(self.settings.model_copy(update={"segment": 0}), Trial(self.footage.rate))
             list(trial.run(Box.whole(Trial.shape), range(Trial.count)))
             trial.model.rehearse()
+            count_blocks(count_blocks(np.zeros(Trial.shape, np.bool_), 2), 2)
 
     def run(self, tile: Box, frames: range, pulse: Callable[[], None] = lambda: None) -> Generator[Piece, None, None]:
         """A piece for each of `frames`, which lie in one segment. `pulse` is called for each frame that is read."""
@@ -122,7 +134,8 @@ class Detector:
         cells = [tile.sampled(self.model.stride) for tile in tiles]
         cuts = [piece.cut for piece in pieces]
         joined = seams.join(self._grid.shape, cells, cuts, self.model.smooth, self.model.layers)
-        return Result(pieces[0].frame, True, self.model.mask(joined), fields)
+        mask = self.model.mask(joined)
+        return Result(pieces[0].frame, True, mask & self.heeded if self.settings.ignore else mask, fields)
 
     def _region(self, tile: Box) -> Box:
         """The cells that a unit scores: the tile's, and the cut's margin or the one cell that fields may need."""

@@ -17,16 +17,16 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def _block_sums(picture: NDArray[Any], size: int, offset: float, out: NDArray[Any]) -> None:
+def _block_sums(picture: NDArray[Any], size: int, gain: float, offset: float, out: NDArray[Any]) -> None:
     fits = picture.dtype == np.uint8 and size <= 16  # twice as many sums to a register
     lines = np.empty((2, max(picture.shape[1], out.shape[1] * size)), np.uint16 if fits else np.float32)
-    filters.block_sums(frozen(picture), size, 1 / size**2, offset, lines, out)
+    filters.block_sums(frozen(picture), size, gain, offset, lines, out)
 
 
 def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Floats:
     """The mean of each square of `size` pixels."""
     out = np.empty([-(-length // size) for length in picture.shape], np.float32) if out is None else out
-    _block_sums(picture, size, 0.0, out)
+    _block_sums(picture, size, 1 / size**2, 0.0, out)
     return out
 
 
@@ -35,7 +35,18 @@ def shrink_bytes(picture: Bytes, size: int, out: Bytes) -> None:
     if size == 1:
         out[:] = picture[: len(out), : out.shape[1]]
     else:
-        _block_sums(picture, size, 0.5, out)
+        _block_sums(picture, size, 1 / size**2, 0.5, out)
+
+
+def count_blocks(counts: NDArray[Any], size: int) -> Floats:
+    """The sum of each square of a mask, or of such sums. Beyond the border there is nothing."""
+    counts = counts.view(np.uint8) if counts.dtype == np.bool_ else counts
+    out = np.empty([-(-length // size) for length in counts.shape], np.float32)
+    if any(beyond := [-length % size for length in counts.shape]):
+        whole, counts = counts, np.zeros(np.add(counts.shape, beyond), counts.dtype)
+        counts[: len(whole), : whole.shape[1]] = whole
+    _block_sums(counts, size, 1.0, 0.0, out)
+    return out
 
 
 def blur(picture: NDArray[Any], radius: int) -> Floats:

@@ -18,6 +18,7 @@ class Regions:
         self._starts, self._stops = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T.copy()
         self._labels = np.empty_like(self._starts)
         self.count = runs.connect(self._starts, self._stops, mask.shape[1] + 1, self._labels)
+        self._row = mask.shape[1] + 1
         self.areas = np.bincount(self._labels, self._stops - self._starts, self.count)
 
     def sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
@@ -25,6 +26,20 @@ class Regions:
         out = np.zeros(self.count)
         runs.add_up(self._starts, self._stops, self._labels, np.ascontiguousarray(values), out)
         return out
+
+    def boxes(self) -> NDArray[np.int64]:
+        """Rows of left, top, right and bottom, the last two excluded."""
+        y, x = np.divmod(self._starts, self._row)
+        edges = np.stack([x, y, -(x + self._stops - self._starts), -(y + 1)], axis=1)
+        least = np.full((self.count, 4), np.iinfo(np.int64).max)
+        np.minimum.at(least, self._labels, edges)
+        return np.abs(least)
+
+    def centroids(self) -> NDArray[np.float64]:
+        """Rows of the mean column and row."""
+        (y, x), lengths = np.divmod(self._starts, self._row), self._stops - self._starts
+        sums = [np.bincount(self._labels, lengths * middle, self.count) for middle in (x + (lengths - 1) / 2, y)]
+        return np.stack(sums, axis=1) / self.areas[:, None]
 
     def paint(self, mask: Mask, chosen: NDArray[np.bool_], value: bool = True) -> None:
         """Set the pixels of the chosen regions in a contiguous mask."""

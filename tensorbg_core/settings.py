@@ -41,6 +41,7 @@ class Settings(BaseModel):
     sample_fps: float | None = Field(None, gt=0, description="look at only this many frames a second")
     tensor_every: int = Field(ge=0, description="store tensor fields for every n-th frame; 0 is never")
     tensor_stride: int = Field(4, ge=1, le=64, description="store tensor fields at every n-th pixel")
+    ignore: dict[str, str] = Field({}, description="regions whose pixels are stored as background")
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> "Settings":
@@ -76,4 +77,5 @@ class Settings(BaseModel):
     def record(self) -> dict[str, Any]:
         """What a store keeps, and compares when it is resumed."""
         own = self.model_dump(exclude={"method"} if self.method.recursive else {"method", "segment"})
+        own = {key: value for key, value in own.items() if key != "ignore" or value}
         return {"method": self.method.name, "method_version": self.method.version, **own, **self.method.model_dump()}

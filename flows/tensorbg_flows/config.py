@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_flows.regions import KEYS, drawn_regions
 from tensorbg_storage.places import expanded
 
 
@@ -26,12 +27,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A flat table of options."""
-    table = read_toml(path)
+    """A flat table of options, apart from the tables of regions."""
+    table = {spelled(key): value for key, value in read_toml(path).items()}
     for key, value in table.items():
-        if isinstance(value, dict):
-            raise TensorbgError(f"{path} has a table [{key}]; put all keys at the top level")
-    return {spelled(key): value for key, value in table.items()}
+        if isinstance(value, dict) and key not in KEYS:
+            raise TensorbgError(
+                f"{path} has a table [{key}]; put all keys at the top level, before [ignore] and [regions]"
+            )
+    return table | {key: drawn_regions(table[key], expanded(path).parent) for key in KEYS if key in table}
 
 
 def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -47,4 +50,4 @@ def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
 def spelled(key: str) -> str:
     """One spelling for each key, so that a flag overrides the file however either is written."""
     key = key.strip().lower().replace("-", "_")
-    return f"{key}_date" if key in ("from", "until") else key
+    return {"from": "from_date", "until": "until_date", "region": "regions", "watch": "regions"}.get(key, key)

@@ -19,7 +19,7 @@ from tensorbg_flows.prefect_config import configured_api
 from tensorbg_flows.request import DATE, Request
 from tensorbg_flows.stages import Run, Summary, faults_told
 from tensorbg_storage.claim import existing, locked
-from tensorbg_storage.folder import INDEX, Folder, folder_at
+from tensorbg_storage.folder import DAILY_INDEX, INDEX, Folder, folder_at
 from tensorbg_storage.footage.archive import Archive, Selection
 from tensorbg_storage.footage.clock import Clock
 from tensorbg_storage.footage.index import Index
@@ -70,7 +70,7 @@ def open_archive(request: Request) -> Archive:
     """List the footage. The index of its files is kept in the store, or beside the daily stores."""
     options = request.options
     if request.is_daily:
-        cache = place(request.store.partition(DATE)[0] + "x").resolve().parent / ".tensorbg-index"
+        cache = place(request.store.partition(DATE)[0] + "x").resolve().parent / DAILY_INDEX
     else:
         cache = place(request.store).resolve() / INDEX
     clock = Clock(options.timezone, options.time_format, options.start)

@@ -12,6 +12,7 @@ from tensorbg_core.detector import Detector, Piece
 from tensorbg_core.footage import Footage
 from tensorbg_core.settings import Settings
 from tensorbg_core.tiles import Box
+from tensorbg_core.zones import outside
 from tensorbg_flows.cluster import this_host
 from tensorbg_flows.compiling import compile_once
 from tensorbg_flows.planner import Demand, plan_here
@@ -22,6 +23,7 @@ def masks_of(footage: Footage, settings: Settings, options: ArrayOptions) -> NDA
     detector = Detector(settings, footage)
     demand = Demand(detector, footage.shape, [range(footage.count)], 0, detector.join_memory())
     plan = plan_here(demand, this_host(options.memory), tile=options.tile, workers=options.workers)
+    outside(settings.ignore, footage.shape)  # raises for a region that does not fit the frames
     compile_once(detector)
     masks = np.empty((footage.count, *footage.shape), bool)
     waiting: dict[int, dict[Box, Piece]] = {}

@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_toml, spelled
+from tensorbg_flows.regions import KEYS, drawn_regions
 from tensorbg_flows.request import DATE, FILES, Request, StoreOptions, parse
 from tensorbg_storage.footage.clock import Clock
 from tensorbg_storage.places import Remote, expanded, place
@@ -64,7 +65,9 @@ def read_nightly(path: Path) -> Nightly:
             raise TensorbgError("give each camera a table, such as [cameras.gate], with its sources and output")
         if not isinstance(schedule, str | None):
             raise TensorbgError('schedule must be a cron line in quotes, such as "0 2 * * *"')
-        cameras = [_camera(name, shared | _spelled(table), path.parent) for name, table in tables.items()]
+        cameras = [
+            _camera(name, _merged(shared, _spelled(table), path.parent), path.parent) for name, table in tables.items()
+        ]
     except TensorbgError as error:
         raise TensorbgError(f"{path}: {error}") from None
     owners: dict[str, str] = {}
@@ -74,12 +77,18 @@ def read_nightly(path: Path) -> Nightly:
     return Nightly(path, schedule, shared.get("timezone"), cameras)
 
 
+def _merged(shared: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A camera's regions add to those of all cameras."""
+    both = (key for key in KEYS if key in shared and key in own)
+    return shared | own | {key: drawn_regions(shared[key], folder) | drawn_regions(own[key], folder) for key in both}
+
+
 def _spelled(table: dict[str, Any]) -> dict[str, Any]:
     return {spelled(key): value for key, value in table.items()}
 
 
 def _check_spelling(table: dict[str, Any]) -> None:
-    for key in table.keys() - OWN:
+    for key in table.keys() - OWN - StoreOptions.model_fields.keys():
         if close := ["schedule"] * (key == "cron") or get_close_matches(key, OWN, n=1, cutoff=0.75):
             raise TensorbgError(f"unknown key {key!r}; did you mean {close[0]!r}?")
 
@@ -102,7 +111,7 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> Camera:
             output = str(place(output.removesuffix(".zarr")) / f"{DATE}.zarr")
         table |= {key: located(table[key]) for key in FILES if key in table}
         inputs = [located(source) for source in (sources if isinstance(sources, list) and sources else [sources])]
-        request = Request(inputs, output, *parse(table, StoreOptions))
+        request = Request(inputs, output, *parse(table, StoreOptions, folder))
         Clock(request.options.timezone, request.options.time_format, request.options.start)  # it checks them
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None

@@ -56,7 +56,11 @@ def run_as_flow(request: Request, name: str, work: Callable[[Stage], Outcome]) -
         server |= dict.fromkeys((PREFECT_SERVER_API_AUTH_STRING, PREFECT_API_AUTH_STRING), _PASSWORD)
     with temporary_settings(server):
         try:
-            tensorbg_run(request.inputs[:SHOWN_INPUTS], request.store, request.settings.record())
+            tensorbg_run(
+                request.inputs[:SHOWN_INPUTS],
+                request.store,
+                request.settings.record() | {"ignore": list(request.settings.ignore)},
+            )
         except TensorbgError:
             if not outcomes:
                 raise

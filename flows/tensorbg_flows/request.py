@@ -20,6 +20,8 @@ from pydantic import (
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
+from tensorbg_flows.regions import KEYS as REGION_KEYS
+from tensorbg_flows.regions import drawn_regions
 from tensorbg_storage.places import expanded, place
 
 DATE = "{date}"
@@ -47,6 +49,7 @@ class StoreOptions(ArrayOptions, frozen=True):
     tls_key: File = None
     prefect: bool | None = None  # None: if a Prefect API is configured
     overwrite: bool = False
+    regions: dict[str, str] = {}  # to watch
     timezone: Annotated[str, Field(min_length=1)] | None = None
     time_format: Annotated[str, Field(min_length=1)] | None = None
     start: datetime | None = None
@@ -101,8 +104,12 @@ class Request:
         return DATE in self.store
 
 
-def parse(given: Mapping[str, Any], kind: type[R]) -> tuple[Settings, R]:
-    """Divide one flat mapping between the detector's settings and `kind`. None stands for the default."""
+def parse(given: Mapping[str, Any], kind: type[R], folder: Path = Path()) -> tuple[Settings, R]:
+    """Divide one flat mapping between the detector's settings and `kind`. None stands for the default.
+
+    The images of regions are looked for from `folder`.
+    """
+    given = {**given, **{key: drawn_regions(given[key], folder) for key in REGION_KEYS if key in given}}
     own = {key: value for key, value in given.items() if key in kind.model_fields and value is not None}
     rest = {key: value for key, value in given.items() if key not in kind.model_fields}
     for key, value in own.items():

@@ -17,6 +17,7 @@ from distributed.comm import CommClosedError
 from tensorbg_core.detector import COMPONENTS, Detector
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.settings import Settings
+from tensorbg_core.zones import outside
 from tensorbg_flows.driver import Driver, Progress
 from tensorbg_flows.planner import Demand, Plan, counted
 from tensorbg_flows.pools import Pool
@@ -83,9 +84,13 @@ class Run:
             old = None
         self.detector = Detector(settings, footage := timeline.footage)
         fields = tuple(self.detector.field_names), tuple(COMPONENTS), settings.tensor_every, settings.tensor_stride
-        self.layout = Layout(footage.count, footage.shape, *fields, dated=timeline.source.dated)
+        summarised = old.layout.summarised if old else True
+        self.layout = Layout(footage.count, footage.shape, *fields, timeline.source.dated, summarised)
+        for zones in settings.ignore, request.options.regions:
+            outside(zones, footage.shape)  # raises for one that does not fit the frames
         stable = self.detector.model.stable_frames(timeline.unchanged, old.layout.count) if old else 0
         self.claim = Claim(folder, old, timeline, self.layout, recorded, stable)
+        self.claim.label(request.camera, request.options.regions)
         self.pending = self.claim.pending
         self._seconds = 0.0
 

@@ -17,8 +17,8 @@ from tensorbg_storage.lease import Lease, leased
 from tensorbg_storage.places import place
 from tensorbg_storage.receipts import has_receipt, kept_until, receipt_keys, remove_receipts, withdraw
 from tensorbg_storage.records import Record
-from tensorbg_storage.schema import SHARD_FRAMES, VARIABLES, Draft, Layout
-from tensorbg_storage.store import METADATA, Provenance, Store, Totals, encode
+from tensorbg_storage.schema import FORMAT, SHARD_FRAMES, VARIABLES, Draft, Layout
+from tensorbg_storage.store import METADATA, Provenance, Store, Tallies, Totals, encode, tallies_of
 
 
 class Claim:
@@ -30,12 +30,19 @@ class Claim:
         """With no `old` store it starts afresh. The old results stay up to frame `redo`."""
         self.old, self.timeline, self._redo = old, timeline, max(redo, timeline.frozen)
         self._grows = old is None or not timeline.unchanged == old.layout.count == layout.count
-        self._totals, self._lacking = _survey(old) if old else (None, set())
+        self._tallies = _survey(old) if old else {}
+        self._lacking = set(old.layout.shards if old else ()) - self._tallies.keys()
         self._lost = {shard: gone for shard in sorted(self._lacking, key=min) if (gone := self._lost_source(shard))}
         stale = self._redo - self._redo % SHARD_FRAMES if self._grows else layout.count
         self._lacking -= self._lost.keys()
         self.pending = [shard for shard in layout.shards if not old or shard.start >= stale or shard in self._lacking]
         self.store = Store(folder, self._provenance(layout, settings))
+
+    def label(self, camera: str, regions: dict[str, str]) -> None:
+        """These change no value, so any run may change them. One that gives none leaves them as they are."""
+        old = self.old.provenance if self.old else self.store.provenance
+        labels = {"camera": camera or old.camera, "regions": regions or old.regions}
+        self.store = Store(self.store.folder, self.store.provenance.model_copy(update=labels))
 
     @property
     def new_faults(self) -> list[str]:
@@ -47,7 +54,7 @@ class Claim:
         folder, old = self.store.folder, self.old
         lease.check()
         if self.pending or self._lost or self._grows:
-            self._totals = None
+            self._tallies = {}
             folder.remove(SEAL)
         if old is None:
             _clear(folder)
@@ -58,8 +65,8 @@ class Claim:
         if old is None or old.provenance != self.store.provenance:
             lease.check()
             self.store.describe()
-        if self._totals:
-            self.store.publish(self._totals.frames)
+        if self._tallies:
+            self.store.publish(self.store.layout.count)
         else:
             self.store.publish_finished()
         return self.store
@@ -67,12 +74,12 @@ class Claim:
     def end(self, lease: Lease) -> Totals:
         """Once every shard has its receipt."""
         lease.check()
-        if self._totals is None:
+        if not self._tallies:
             self.store.publish_finished()
-        totals = self._totals or self.store.totals()
-        if totals != self.store.sealed():
-            self.store.seal(totals)
-        return totals
+        tallies = self._tallies or self.store.tallies()
+        if tallies != self.store.sealed():
+            self.store.seal(tallies)
+        return self.store.totals(tallies)
 
     def _lost_source(self, shard: range) -> Record | None:
         """For a shard that was finished and is damaged: a source without which it cannot be computed again."""
@@ -94,6 +101,7 @@ class Claim:
         if old and old.incomplete_from is not None:
             firsts.append(old.incomplete_from)
         return Provenance(
+            tensorbg_format=FORMAT if layout.summarised else 1,
             tensorbg_version=version("tensorbg"),
             settings=settings,
             sources=self.timeline.records,
@@ -150,15 +158,9 @@ def _restore_metadata(store: Store) -> None:
     store.folder.write({f"{name}/{METADATA}": _metadata(layout, name, Draft(layout, name), shown) for name in broken})
 
 
-def _survey(store: Store) -> tuple[Totals | None, set[range]]:
-    """Its totals if it is whole, and else the shards that are not."""
-    if totals := store.sealed():
-        return totals, set()
-    intact = store.intact()
-    if lacking := set(store.layout.shards) - intact.keys():
-        return None, lacking
-    totals = store.totals(intact)
-    return totals if totals.frames == store.layout.count else None, lacking
+def _survey(store: Store) -> Tallies:
+    """Of the shards that are whole. In a bucket the seal is trusted, as checking takes thousands of requests."""
+    return (store.folder.is_remote and store.sealed()) or tallies_of(store.intact())
 
 
 def existing(folder: Folder) -> Store | None:
@@ -194,6 +196,8 @@ def check_settings(store: Store, new: dict[str, Any]) -> None:
     keys = ["method"] if old.get("method") != new.get("method") else list(old | new)
 
     def told(value: object) -> object:
+        if isinstance(value, dict):  # regions, which may be whole images
+            return "; ".join(f"{name}={text[:60]}" for name, text in value.items())
         return "not set" if value in (None, "") else value
 
     refuse(

@@ -1,6 +1,7 @@
 """Finding what a store has lost, which Zarr would read as background, and saving what cannot be made again."""
 
 import json
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +13,11 @@ from tensorbg_core.detector import Result
 from tensorbg_storage.folder import DAMAGE, SEAL, SET_ASIDE, Folder
 from tensorbg_storage.lease import leased
 from tensorbg_storage.receipts import Receipt, kept_until, read_receipts
-from tensorbg_storage.schema import LABELS, SHARD_FRAMES, Draft
+from tensorbg_storage.schema import LABELS, SHARD_FRAMES, SPARSE, Draft
 from tensorbg_storage.shard import stored_results, write_shard
 from tensorbg_storage.store import METADATA, Damage, Store
+
+_SPARSE_FILE = re.compile(rf"(?:{'|'.join(SPARSE)})/c/(\d+)/\d+/\d+")
 
 
 def find_damage(store: Store, shards: Iterable[range] | None = None) -> Damage:
@@ -22,8 +25,9 @@ def find_damage(store: Store, shards: Iterable[range] | None = None) -> Damage:
     shards = store.layout.shards if shards is None else list(shards)
     published, receipts = store.published(), read_receipts(store.folder, shards)
     present, blocks = set(store.folder.keys()), defaultdict(list)
-    for key in (key for key in present if key.startswith("mask/c/") and key[7].isdigit() and key[-1].isdigit()):
-        blocks[int(key.split("/")[2]) * SHARD_FRAMES].append(key)
+    for key in present:
+        if sparse := _SPARSE_FILE.fullmatch(key):
+            blocks[int(sparse[1]) * SHARD_FRAMES].append(key)
     found = {}
     for shard in shards:
         if receipt := receipts.get(shard):

@@ -18,6 +18,7 @@ SEAL = f"{WORK}/seal.json"
 DAMAGE = f"{WORK}/damage.json"
 SET_ASIDE = f"{WORK}/damaged"
 INDEX = f"{WORK}/index"
+DAILY_INDEX = ".tensorbg-index"  # beside daily stores
 SCRATCH = f"{WORK}/scratch"
 
 Files = Mapping[str, bytes | memoryview]

@@ -11,7 +11,7 @@ from zarr.storage import MemoryStore
 
 from tensorbg_storage.folder import Folder
 
-FORMAT = 1
+FORMAT = 2  # a store of format 1 lacks the summaries, and stays so
 
 SHARD_FRAMES = 300  # the frames that are written, receipted and published together
 CHUNK_FRAMES = 20  # the frames that a reader must decompress to see one
@@ -21,7 +21,13 @@ LABEL_CHUNK = 2**17  # for the coordinates, which are known in advance and alway
 
 MASK = ("time", "y", "x")
 FIELD = ("tensor_time", "tensor_y", "tensor_x", "component")
-GROWING = ("time", "tensor_time")
+CELLS = ("time", "cell_y", "cell_x")
+HEAT = ("heat_time", "heat_y", "heat_x")
+GROWING = ("time", "tensor_time", "heat_time")
+SPARSE = ("mask", "foreground_count", "heat")  # a chunk of zeros is not stored
+
+HEAT_SIDE = 480  # blocks along the longer side, at most
+CELL_BLOCKS = 8  # along the side of a cell; at 8K its count still fits in 16 bits
 
 # xarray opens a timedelta as plain integers unless it finds both of these.
 NANOSECONDS = {"units": "nanoseconds", "dtype": "timedelta64[ns]"}
@@ -45,6 +51,13 @@ VARIABLES = {
     "source_frame": Variable(("time",), "int64", "number of the frame in its file"),
     "y": Variable(("y",), "int32", "pixel row"),
     "x": Variable(("x",), "int32", "pixel column"),
+    "foreground_count": Variable(CELLS, "uint16", "foreground pixels in each cell"),
+    "cell_y": Variable(("cell_y",), "int32", "first pixel row of the cell"),
+    "cell_x": Variable(("cell_x",), "int32", "first pixel column of the cell"),
+    "heat": Variable(HEAT, "uint32", f"foreground pixels in each block, summed over {SHARD_FRAMES} frames"),
+    "heat_time": Variable(("heat_time",), "int64", "time from the start", NANOSECONDS),
+    "heat_y": Variable(("heat_y",), "int32", "first pixel row of the block"),
+    "heat_x": Variable(("heat_x",), "int32", "first pixel column of the block"),
     "tensor": Variable(FIELD, "float32", "structure tensor", {"coordinates": "tensor_frame"}),
     "background_tensor": Variable(FIELD, "float32", "mean tensor of the background", {"coordinates": "tensor_frame"}),
     "tensor_time": Variable(("tensor_time",), "int64", "time from the start", NANOSECONDS),
@@ -54,7 +67,7 @@ VARIABLES = {
     "component": Variable(("component",), "str", "entry of the upper triangle of the tensor"),
 }
 # The variables that are known before any frame is decoded.
-LABELS = {"frame", "source", "source_frame", "tensor_frame", *MASK, *FIELD}
+LABELS = {"frame", "source", "source_frame", "tensor_frame", *MASK, *FIELD, *CELLS, *HEAT}
 
 
 @dataclass(frozen=True)
@@ -68,16 +81,27 @@ class Layout:
     tensor_every: int = 0
     tensor_stride: int = 1
     dated: bool = False  # its times are clock times
+    summarised: bool = False  # it has `foreground_count` and `heat`
 
     @property
     def names(self) -> list[str]:
         """The variables that this store has."""
-        axes = MASK + FIELD if self.fields else MASK
+        axes = {*MASK, *FIELD * bool(self.fields), *(CELLS + HEAT) * self.summarised}
         return [
             name
             for name, variable in VARIABLES.items()
-            if (name in self.fields if variable.dimensions == FIELD else variable.dimensions[0] in axes)
+            if (name in self.fields if variable.dimensions == FIELD else axes.issuperset(variable.dimensions))
         ]
+
+    @property
+    def block(self) -> int:
+        """The side in pixels of a block of `heat`."""
+        return -(-max(self.shape) // HEAT_SIDE)
+
+    @property
+    def cell(self) -> int:
+        """The same of a cell of `foreground_count`."""
+        return CELL_BLOCKS * self.block
 
     @property
     def shards(self) -> list[range]:
@@ -94,7 +118,11 @@ class Layout:
 
     @property
     def field_shape(self) -> tuple[int, int]:
-        return -(-self.shape[0] // self.tensor_stride), -(-self.shape[1] // self.tensor_stride)
+        return self.every(self.tensor_stride)
+
+    def every(self, step: int) -> tuple[int, int]:
+        """The shape of a grid."""
+        return -(-self.shape[0] // step), -(-self.shape[1] // step)
 
     @property
     def field_bytes(self) -> int:
@@ -105,7 +133,9 @@ class Layout:
         """The shape of a variable in a store that shows the first `frames` frames."""
         sampled = -(-frames // self.tensor_every) if self.tensor_every else 0
         lengths = (frames, *self.shape, sampled, *self.field_shape, len(self.components))
-        sizes = dict(zip(MASK + FIELD, lengths, strict=True))
+        stretches = -(-frames // SHARD_FRAMES) if frames == self.count else frames // SHARD_FRAMES
+        summaries = (frames, *self.every(self.cell), stretches, *self.every(self.block))
+        sizes = dict(zip(MASK + FIELD + CELLS + HEAT, lengths + summaries, strict=True))
         return tuple(sizes[dimension] for dimension in VARIABLES[name].dimensions)
 
     def coordinates(
@@ -118,6 +148,8 @@ class Layout:
         """The values of all variables that are known before any frame is decoded."""
         y, x = (np.arange(size) for size in self.shape)
         known = {"time": times, "frame": frame, "source": source, "source_frame": source_frame, "y": y, "x": x}
+        known |= {"cell_y": y[:: self.cell], "cell_x": x[:: self.cell], "heat_time": times[::SHARD_FRAMES]}
+        known |= {"heat_y": y[:: self.block], "heat_x": x[:: self.block]}
         if not self.fields:
             return known
         every, stride = self.tensor_every, self.tensor_stride
@@ -135,8 +167,10 @@ class Layout:
             return {"chunks": (CHUNK_FRAMES, *self.mask_block), "shards": (SHARD_FRAMES, *self.mask_block)}
         if dimensions == FIELD:
             return {"chunks": (1, *_even_block(self.field_shape, FIELD_BLOCK), len(self.components))}
-        if name in ("valid", "foreground_fraction"):
-            return {"chunks": (SHARD_FRAMES,)}
+        if dimensions == HEAT:
+            return {"chunks": (1, *self.every(self.block))}
+        if name in ("valid", "foreground_fraction", "foreground_count"):
+            return {"chunks": (SHARD_FRAMES, *self.array_shape(name, 0)[1:])}
         return {"chunks": (LABEL_CHUNK,) if dimensions[0] in GROWING else self.array_shape(name, 0)}
 
 

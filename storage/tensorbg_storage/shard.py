@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.detector import Result
+from tensorbg_core.filters import count_blocks
 from tensorbg_core.tiles import split
 from tensorbg_storage.folder import Folder
 from tensorbg_storage.receipts import Receipt, kept_until, write_receipt
-from tensorbg_storage.schema import CHUNK_FRAMES, SHARD_FRAMES, Draft, Layout, unpublished
+from tensorbg_storage.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, SPARSE, Draft, Layout, unpublished
 
 # Compressed, for a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
@@ -42,7 +43,7 @@ def write_shard(
         folder.write(files, check=check)
         checksums.update({key: zlib.crc32(content) for key, content in files.items()})
 
-    masks = _Masks(layout, shard)
+    masks, summaries = _Masks(layout, shard), _Summaries(layout, shard)
     drafts = {name: Draft(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
     valid = np.zeros(len(shard), bool)
     staying = stored_results(folder, layout, range(shard.start, kept_until(folder, shard) if kept is None else kept))
@@ -54,16 +55,19 @@ def write_shard(
             keys = (key for name in layout.fields for key in folder.keys(f"{name}/c/{frame // layout.tensor_every}"))
             checksums |= {key: zlib.crc32(folder.read(key)) for key in keys}
         valid[frame - shard.start] = result.valid
-        masks.add(frame, result.mask)
+        if masks.add(frame, result.mask) and layout.summarised:
+            summaries.add(frame, result.mask)
         for name, field in result.fields.items():
             drafts[name].array[frame // layout.tensor_every] = field
             write(drafts[name].take())
 
     drafts["valid"].array[shard.start : shard.stop] = valid
     drafts["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
-    write(masks.draft.take() | drafts["valid"].take() | drafts["foreground_fraction"].take())
+    write(masks.draft.take() | summaries.take() | drafts["valid"].take() | drafts["foreground_fraction"].take())
     # Blocks that an earlier result had, and that are empty now.
-    if stale := [key for key in folder.keys(f"mask/c/{shard.start // SHARD_FRAMES}") if key not in checksums]:
+    places = (f"{name}/c/{shard.start // SHARD_FRAMES}" for name in (SPARSE if layout.summarised else SPARSE[:1]))
+    places = (place for place in places if place.startswith("mask") or not masks.counts.any())
+    if stale := [key for place in places for key in folder.keys(place) if key not in checksums]:
         check()
         folder.remove(*stale)
     receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
@@ -91,7 +95,8 @@ class _Masks:
         }
         self._occupied = dict.fromkeys(self._chunks, 0)
 
-    def add(self, frame: int, mask: NDArray[np.bool_]) -> None:
+    def add(self, frame: int, mask: NDArray[np.bool_]) -> int:
+        """Returns its foreground pixels."""
         slot = frame % CHUNK_FRAMES
         for box, chunk in self._chunks.items():
             chunk[slot] = mask[box.slices]
@@ -103,3 +108,26 @@ class _Masks:
                 if self._occupied[box]:  # a chunk that is not stored reads as False
                     self.draft.array[(slice(frame - slot, frame + 1), *box.slices)] = chunk[: slot + 1]
                 self._occupied[box] = 0
+        return int(self.counts[frame - self._shard.start])
+
+
+class _Summaries:
+    """What lets queries pass over most masks."""
+
+    def __init__(self, layout: Layout, shard: range) -> None:
+        self._layout, self._shard = layout, shard
+        self._counts = np.zeros((len(shard), *layout.every(layout.cell)), np.uint16)
+        self._heat = np.zeros(layout.every(layout.block), np.float32)  # exact, as its sums stay far below 2²⁴
+
+    def add(self, frame: int, mask: NDArray[np.bool_]) -> None:
+        blocks = count_blocks(mask, self._layout.block)
+        self._heat += blocks
+        self._counts[frame - self._shard.start] = count_blocks(blocks, CELL_BLOCKS)
+
+    def take(self) -> dict[str, memoryview]:
+        if not self._heat.any():
+            return {}
+        counts, heat = Draft(self._layout, "foreground_count"), Draft(self._layout, "heat")
+        counts.array[self._shard.start : self._shard.stop] = self._counts
+        heat.array[self._shard.start // SHARD_FRAMES] = self._heat.astype(np.uint32)
+        return counts.take() | heat.take()

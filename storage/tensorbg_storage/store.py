@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ DEEPEST = 4  # folders between an archive and its stores
 class Provenance(BaseModel, frozen=True):
     """The attributes of the root group."""
 
-    tensorbg_format: int = FORMAT
+    tensorbg_format: int
     tensorbg_version: str
     settings: dict[str, Any]
     sources: list[Record]
@@ -31,6 +32,8 @@ class Provenance(BaseModel, frozen=True):
     notes: list[str]
     faults: dict[str, str]  # by the path of the recording
     incomplete_from: int | None = None  # the first frame that was computed while some source was missing
+    camera: str | None = None
+    regions: dict[str, str] = {}  # to watch
 
 
 class Damage(BaseModel, frozen=True):
@@ -41,6 +44,16 @@ class Damage(BaseModel, frozen=True):
 
     def __bool__(self) -> bool:
         return bool(self.shards or self.labels)
+
+
+class Tally(NamedTuple):
+    """What a receipt says of its shard."""
+
+    damaged: int  # frames
+    foreground: int  # pixels
+
+
+Tallies = dict[range, Tally]
 
 
 class Totals(NamedTuple):
@@ -66,9 +79,9 @@ class Store:
             if not folder.path.exists():
                 raise _missing(folder.path) from None
             raise TensorbgError(f"{folder.path} is not a tensorbg store; give another path") from None
-        if version != FORMAT:
+        if version not in range(1, FORMAT + 1):
             raise TensorbgError(
-                f"{folder.path} has store format {version} and this tensorbg knows format {FORMAT}; "
+                f"{folder.path} has store format {version} and this tensorbg knows formats up to {FORMAT}; "
                 f"use tensorbg {attributes.get('tensorbg_version')}, or another store"
             )
         try:
@@ -105,30 +118,32 @@ class Store:
     def damage(self) -> Damage:
         return Damage.model_validate_json(self.folder.get(DAMAGE) or "{}")
 
-    def sealed(self) -> Totals | None:
-        """The totals of a finished store in a bucket, where checking its files takes thousands of requests."""
-        content = self.folder.get(SEAL) if self.folder.is_remote else None
-        return Totals(*json.loads(content)) if content else None
+    def tallies(self) -> Tallies:
+        """Of the shards that have receipts: from the seal of a finished store, one file in place of thousands."""
+        return self.sealed() or tallies_of(read_receipts(self.folder, self.layout.shards))
 
-    def seal(self, totals: Totals) -> None:
-        if self.folder.is_remote and totals.frames == self.layout.count:
-            self.folder.write({SEAL: json.dumps(totals).encode()})
+    def sealed(self) -> Tallies | None:
+        with suppress(ValueError, TypeError):
+            pairs = map(Tally._make, json.loads(self.folder.get(SEAL) or ""))
+            return dict(zip(self.layout.shards, pairs, strict=True))
+        return None
+
+    def seal(self, tallies: Tallies) -> None:
+        """Not in format 1, which an earlier version may extend without knowing of seals."""
+        if self.layout.summarised and len(tallies) == len(self.layout.shards):
+            self.folder.write({SEAL: json.dumps([tallies[shard] for shard in self.layout.shards]).encode()})
 
     def published(self) -> int:
         """The number of frames that readers see."""
         consolidated = _consolidated(json.loads(self.folder.read(METADATA)))
         return int((consolidated.get("mask") or self.metadata("mask"))["shape"][0])
 
-    def totals(self, receipts: dict[range, Receipt] | None = None) -> Totals:
-        """From all the receipts, if the caller has read them."""
-        if receipts is None and (sealed := self.sealed()):
-            return sealed
+    def totals(self, tallies: Tallies | None = None) -> Totals:
         frames = self.published()
-        receipts = read_receipts(self.folder, self.layout.shards) if receipts is None else receipts
-        shown = [receipt for receipt in receipts.values() if receipt.stop <= frames]
+        shown = [tally for shard, tally in (tallies or self.tallies()).items() if shard.stop <= frames]
         pixels = frames * self.layout.shape[0] * self.layout.shape[1]
-        foreground = sum(receipt.foreground for receipt in shown)
-        return Totals(frames, sum(receipt.damaged for receipt in shown), foreground / max(pixels, 1))
+        foreground = sum(tally.foreground for tally in shown)
+        return Totals(frames, sum(tally.damaged for tally in shown), foreground / max(pixels, 1))
 
     def news(self, totals: Totals) -> list[str]:
         """The faults that no finished run has told yet. They count as told from now on."""
@@ -170,6 +185,10 @@ class Store:
 
     def metadata(self, name: str) -> dict[str, Any]:
         return json.loads(self.folder.read(f"{name}/{METADATA}"))
+
+
+def tallies_of(receipts: dict[range, Receipt]) -> Tallies:
+    return {shard: Tally(receipt.damaged, receipt.foreground) for shard, receipt in receipts.items()}
 
 
 def find_stores(location: Location) -> list[Place]:

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
@@ -67,6 +67,13 @@ class Index:
             for recording, part in zip(new, self.share(partial(_attempt, self._source_fps), list(new)), strict=True):
                 if part is not None:
                     self._keep(recording, new[recording], part)
+
+    def known(self, key: str, path: Place, start: int | None) -> Iterator[Part]:
+        """What earlier runs have left of a recording that starts at about this time, unchecked."""
+        days = [np.datetime64(start, "ns").astype("M8[D]") + n for n in (0, -1, 1)] if start is not None else []
+        for name in *map(str, days), _undated_bucket(path):
+            if isinstance(part := self._bucket(name).get(key, (0, ""))[1], Part):
+                yield part
 
     def save(self) -> None:
         """Write what is new, and free the memory."""
@@ -131,7 +138,11 @@ def _attempt(source_fps: float | None, recording: Recording) -> Part | str | Non
 def _bucket_name(recording: Recording) -> str:
     if recording.stamp:
         return f"{recording.stamp.time:%Y-%m-%d}"
-    return hashlib.sha256(os.fsencode(str(recording.path.parent))).hexdigest()[:16]
+    return _undated_bucket(recording.path)
+
+
+def _undated_bucket(path: Place) -> str:
+    return hashlib.sha256(os.fsencode(str(path.parent))).hexdigest()[:16]
 
 
 def _plain(value: Any) -> Any:

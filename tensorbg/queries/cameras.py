@@ -1,0 +1,113 @@
+"""The stores of an archive folder, by camera."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+
+from tensorbg.queries.reading import Reading
+from tensorbg.queries.times import Calendar
+from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.places import Location, Place, place
+from tensorbg_storage.store import Store, find_stores
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_SLACK = 26 * 3600 * SECOND  # between the days of any two zones
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str
+    calendar: Calendar
+    regions: dict[str, str]  # of its latest store, so that one added today serves for all days
+    stores: tuple[tuple[date | None, Place], ...]  # in order
+    limits: range = ALWAYS  # times beyond which nothing is read
+    only: Reading | None = None  # in place of the stores
+
+    @classmethod
+    def of(cls, stores: list[tuple[date | None, Place]]) -> "Camera":
+        return cls.around(Store.open(stores[-1][1]), stores)
+
+    @classmethod
+    def around(cls, latest: Store, stores: list[tuple[date | None, Place]]) -> "Camera":
+        calendar = Calendar(latest.layout.dated, latest.provenance.settings.get("timezone"))
+        name = latest.provenance.camera or _name_parts(stores[-1][1])[-1]
+        return cls(name, calendar, latest.provenance.regions, tuple(stores))
+
+    def readings(self, span: range) -> Iterator[tuple[Reading, range]]:
+        """Each store that has frames in `span`, with their places. One is in memory at a time."""
+        span = range(max(span.start, self.limits.start), min(span.stop, self.limits.stop))
+        for day, path in self.stores:
+            store = None
+            if day and self.calendar.dated and len(self.stores) > 1:
+                usual = self.calendar.day(day)
+                if usual.stop + _SLACK < span.start or usual.start - _SLACK > span.stop:
+                    continue
+                if not _may_overlap(store := Store.open(path), span):
+                    continue
+            reading = self.only or Reading(store or Store.open(path))
+            if places := reading.places(span):
+                yield reading, places
+
+
+def _may_overlap(store: Store, span: range) -> bool:
+    first, last = store.provenance.sources[0], store.provenance.sources[-1]
+    return first.start - SECOND < span.stop and last.start + last.duration + 60 * SECOND > span.start
+
+
+def find_cameras(location: Location, names: Iterable[str] | None = None) -> list[Camera]:
+    """Stores whose paths differ only in a date are one camera's. `location` may hold {date}, as `run` took it."""
+    text = str(place(location).absolute())
+    root = place(text.partition("{date}")[0] + "x").parent if "{date}" in text else location
+    groups = defaultdict(list)
+    for path in find_stores(root):
+        if "{date}" not in text or _dated(path)[1] == text:
+            groups[_dated(path)[1]].append((_dated(path)[0], path))
+    if not groups:
+        raise TensorbgError(f"there is no store at {text}; give what `tensorbg run -o` wrote")
+    cameras = _told_apart([camera for stores in groups.values() for camera in _cameras(sorted(stores))])
+    by_name = {camera.name: camera for camera in cameras}
+    for name in names or ():
+        if name not in by_name:
+            raise TensorbgError(f"{text} has no camera {name!r}; use one of {', '.join(by_name)}")
+    return [camera for camera in cameras if not names or camera.name in names]
+
+
+def _cameras(stores: list[tuple[date | None, Place]]) -> list[Camera]:
+    """Stores without clock times share no timeline, whatever their names."""
+    camera = Camera.of(stores)
+    if camera.calendar.dated or len(stores) == 1:
+        return [camera]
+    return [replace(Camera.of([store]), name=f"{camera.name} {store[0]}") for store in stores]
+
+
+def _dated(path: Place) -> tuple[date | None, str]:
+    """The last date in its path, and the path with {date} in its place."""
+    for found in reversed(_DATE.findall(text := str(path))):
+        with suppress(ValueError):
+            return date.fromisoformat(found), text.replace(found, "{date}")
+    return None, text
+
+
+def _name_parts(path: Place) -> list[str]:
+    parts = (_DATE.sub("", part.removesuffix(".zarr")).strip("-_. /\\") for part in path.parts)
+    return [part for part in parts if part] or ["camera"]
+
+
+def _told_apart(cameras: list[Camera]) -> list[Camera]:
+    """Those of one name get their folders' names too."""
+    for depth in range(2, 8):
+        counts = Counter(camera.name for camera in cameras)
+        cameras = [
+            replace(camera, name="/".join(_name_parts(camera.stores[-1][1])[-depth:]))
+            if counts[camera.name] > 1
+            else camera
+            for camera in cameras
+        ]
+    counts = Counter(camera.name for camera in cameras)
+    named = (replace(c, name=str(c.stores[-1][1])) if counts[c.name] > 1 else c for c in cameras)
+    return sorted(named, key=lambda camera: camera.name)

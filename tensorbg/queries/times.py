@@ -1,0 +1,110 @@
+"""Times and durations as people type them, and as nanoseconds."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_storage.footage.timing import SECOND
+
+# With how far the last unit reaches.
+_PERIODS = {r"\d{4}-\d\d?": {"months": 1}, r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}": {"days": 1}}
+
+
+def duration(given: Any, name: str) -> int:
+    """Nanoseconds from seconds, "90s", "1.5h", "2:30" or a timedelta."""
+    with suppress(ValueError, TypeError, OverflowError):
+        if isinstance(given, timedelta | np.timedelta64):
+            found = pd.Timedelta(given)
+        elif re.fullmatch(r"[\d.]+(e-?\d+)?(:[\d.]+){0,2}", text := str(given).strip().lower()):
+            found = pd.Timedelta(seconds=sum(float(part) * 60**n for n, part in enumerate(text.split(":")[::-1])))
+        else:
+            counted = re.sub(r"^(?=[a-z])", "1", text)
+            found = pd.Timedelta(re.sub(r"(?<=[\d\s])w(eeks?)?\b", "W", re.sub(r"(?<=[\d\s])d\b", "D", counted)))
+        if found >= pd.Timedelta(0):
+            return int(found.as_unit("ns").value)
+    raise TensorbgError(f"{name}={given}: give seconds, or a length such as 90s, 15min, 1h or 1d")
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """How a camera's times are read and shown: clock times, in its zone if it has one, or times from the start."""
+
+    dated: bool
+    zone: str | None
+
+    def span(self, since: Any, until: Any) -> range:
+        """`until` is excluded, but a day or a month alone counts as all of it."""
+        start = ALWAYS.start if since is None else self.moment(since, "from")
+        stop = ALWAYS.stop if until is None else self.moment(until, "until", to_the_end=True)
+        if stop <= start:
+            raise TensorbgError(f"until {until} is not after from {since}")
+        return range(start, stop)
+
+    def moment(self, given: Any, name: str = "time", to_the_end: bool = False) -> int:
+        given = getattr(given, "values", given)
+        given = given[()] if isinstance(given, np.ndarray) else given
+        if not self.dated:
+            try:
+                return duration(given, name)
+            except TensorbgError:
+                raise TensorbgError(
+                    f"{name}={given}: this footage has no clock times; give seconds, or 1:30:00"
+                ) from None
+        text = "" if isinstance(given, datetime | np.datetime64) else str(given).strip()
+        with suppress(ValueError, OverflowError):
+            # Only the year first: 01/02/2026 is two different days.
+            if not text or re.match(r"\d{4}([-/.]\d|\d{4}($|\D))", text):
+                stamp = pd.Timestamp(text or given)
+                if isinstance(given, np.datetime64):  # as xarray gives it, from the store
+                    return int(stamp.as_unit("ns").value)
+                for pattern, length in _PERIODS.items():
+                    stamp += pd.DateOffset(**length) if to_the_end and re.fullmatch(pattern, text) else timedelta()
+                if stamp.tz is not None and not self.zone:
+                    raise TensorbgError(f"{name}={given} has a time zone and the store has none; leave it out")
+                return int(self.localised(stamp, first=not to_the_end).as_unit("ns").value)
+        raise TensorbgError(f"{name}={given}: write it like 2026-03-01 or '2026-03-01 12:00'")
+
+    def localised(self, clock: Any, first: bool = True) -> Any:
+        """A time that the zone has twice is the `first` or the second, and one that it skips is the next."""
+        if clock.tz is not None or not self.zone:
+            return clock
+        passes = np.full(len(clock), first) if isinstance(clock, pd.Index) else first
+        return clock.tz_localize(self.zone, ambiguous=passes, nonexistent="shift_forward")
+
+    def shown(self, nanoseconds: Any) -> Any:
+        """As a pandas index."""
+        values = np.asarray(nanoseconds, np.int64)
+        if not self.dated:
+            return pd.TimedeltaIndex(values.view("m8[ns]"))
+        index = pd.DatetimeIndex(values.view("M8[ns]"))
+        return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
+
+    def stored(self, nanoseconds: Any) -> np.ndarray:
+        """As xarray shows the store's."""
+        return np.asarray(nanoseconds, np.int64).view("M8[ns]" if self.dated else "m8[ns]")
+
+    def edges(self, span: range, length: int) -> np.ndarray:
+        """Of the intervals that cover `span`. They follow the zone's clock: a day may have 23 hours or 25."""
+        if self.zone and length > 3600 * SECOND:
+            first, last = (int(clock.value) for clock in self.shown([span.start, span.stop]).tz_localize(None))
+            clocks = pd.DatetimeIndex(_multiples(first - length, last + length, length, self.dated).view("M8[ns]"))
+            edges = np.unique(self.localised(clocks).as_unit("ns").asi8)
+        else:
+            offset = int(self.shown([span.start])[0].utcoffset().total_seconds()) * SECOND if self.zone else 0
+            edges = _multiples(span.start + offset, span.stop + offset, length, self.dated) - offset
+        return edges[np.searchsorted(edges, span.start, "right") - 1 : np.searchsorted(edges, span.stop) + 1]
+
+    def day(self, day: date) -> range:
+        return self.span(day, day)
+
+
+def _multiples(first: int, last: int, length: int, dated: bool) -> np.ndarray:
+    monday = 4 * 86_400 * SECOND if dated and length % (7 * 86_400 * SECOND) == 0 else 0  # 1970 began on a Thursday
+    return np.arange((first - monday) // length, (last - monday) // length + 2) * length + monday
