@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.damage import find_damage, record_damage
-from tensorbg_storage.places import Place
+from tensorbg_storage.damage import find_damage, note_damage
+from tensorbg_storage.lease import leased
+from tensorbg_storage.places import Place, place
 from tensorbg_storage.schema import SHARD_FRAMES
 from tensorbg_storage.store import Damage, Store, find_stores
 
@@ -17,17 +18,12 @@ def verify_all(location: str) -> int:
 
 
 def _verify(path: Place) -> bool:
-    remedy = "The same `tensorbg run` or `nightly` now computes these again."
     try:
         store = Store.open(path)
-        damage = find_damage(store)
-    except TensorbgError as error:
-        print(error)
+        damage, remedy = _noted(store, find_damage(store))
+    except (TensorbgError, OSError) as error:
+        print(f"{path}: not checked: {error}")
         return False
-    try:
-        damage = damage and record_damage(store, damage)
-    except TensorbgError as error:
-        remedy = f"This could not be noted in the store for the next run: {error}"
     if not damage:
         shown, count = store.published(), store.layout.count
         print(f"{path}: sound, {shown:,} frames" + f" of {count:,} so far" * (shown < count))
@@ -36,6 +32,19 @@ def _verify(path: Place) -> bool:
     more = [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
     print(f"{path}: damaged", *lines[:LISTED], *more, remedy, sep="\n  ")
     return False
+
+
+def _noted(store: Store, damage: Damage) -> tuple[Damage, str]:
+    """With what to do about it."""
+    try:
+        if damage or store.damage():
+            with leased(store.folder) as lease:
+                damage = note_damage(lease, damage)
+    except TensorbgError as error:
+        return damage, f"This is not confirmed, nor noted for the next run: {error}"
+    if damage and not all(place(source.path).exists() for source in store.provenance.sources):
+        return damage, "Some sources are gone. Restore these files from a backup, or the same run saves what it can."
+    return damage, "The same `tensorbg run` or `nightly` now computes these again."
 
 
 def _lines(damage: Damage, count: int) -> Iterator[str]:

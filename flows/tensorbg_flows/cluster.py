@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import dask
@@ -79,14 +80,14 @@ def existing(options: StoreOptions) -> Iterator[Client]:
     address, security = _address(options), _security(options)
     if "://" not in address and security.require_encryption:
         address = f"tls://{address}"
-    with ExitStack() as stack:
+    with _unlogged(), ExitStack() as stack:
         try:
             client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             remedy = "and --tls-ca-file, --tls-cert and --tls-key" if address.startswith("tls:") else "or leave it out"
-            cause = f": {error.__cause__}" if error.__cause__ else ""
+            cause = re.sub(r"in <.*>: ", "", str(error.__cause__ or error))
             raise TransientError(
-                f"cannot reach a Dask scheduler at {address} ({error}{cause}); check the address, {remedy}"
+                f"cannot reach a Dask scheduler at {address} ({cause}); check the address, {remedy}"
             ) from None
         stack.callback(_close, client)
         yield client
@@ -94,7 +95,7 @@ def existing(options: StoreOptions) -> Iterator[Client]:
 
 def _close(client: Client) -> None:
     with suppress(OSError):
-        client.close(timeout=CONNECT_SECONDS)
+        client.close(timeout=CONNECT_SECONDS / 3)
 
 
 def _address(options: StoreOptions) -> str:
@@ -121,19 +122,20 @@ def _security(options: StoreOptions) -> Security:
     return Security(require_encryption=bool(given) or None, **given)
 
 
-def wait_for_a_worker(client: Client) -> None:
+def wait_for_a_worker(client: Client, heed: Callable[[], None]) -> None:
+    deadline = time.monotonic() + WORKER_SECONDS
     if not client.nthreads():
         log.info("Waiting for the cluster's first worker")
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError:
-            raise TransientError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one") from None
+    while not client.nthreads():
+        heed()
+        if time.monotonic() > deadline:
+            raise TransientError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one")
+        time.sleep(0.2)
 
 
 def hosts_of(client: Client, memory: int | None = None) -> dict[str, Host]:
     """The workers of an existing cluster by their addresses, each with at most `memory` bytes."""
-    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
-        wait_for_a_worker(client)
+    workers = client.scheduler_info(n_workers=-1)["workers"]
     unlimited = [address for address, worker in workers.items() if not worker["memory_limit"]]
     free = client.run(usable_memory, workers=unlimited, on_error="ignore") if unlimited else {}
     neighbours = Counter(worker["host"] for worker in workers.values())

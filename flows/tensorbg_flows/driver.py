@@ -1,18 +1,21 @@
 """Feeding one store's plan to a Dask cluster, and publishing what it finishes."""
 
+import logging
 import queue
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any
 
 from distributed import Client, Future
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.pools import PATIENCE_SECONDS, Pool
-from tensorbg_flows.tasks import Job, Ticket, finish, unit
+from tensorbg_flows.tasks import Job, Ticket, Unfit, finish, unit
+
+log = logging.getLogger("tensorbg")
 
 Progress = Callable[[float, int], None]  # frames done in this run, and frames to do
 
@@ -29,7 +32,9 @@ class Driver:
         self, client: Client, pool: Pool, ticket: Ticket, job: Job, segments: Sequence[range], pending: Sequence[range]
     ) -> None:
         self._client, self._pool, self._ticket, self._job = client, pool, ticket, job
-        self._units, self._left = product(segments, range(len(job.tiles))), len(segments) * len(job.tiles)
+        self._units: Iterator[tuple[range, int]] = product(segments, range(len(job.tiles)))
+        self._left = len(segments) * len(job.tiles)
+        self._unfit, self._refusals = set[str](), 0
         self._unfinished = {shard.start: shard for shard in pending}  # rising
         self._total = sum(map(len, pending))
         self._awaited = Counter(shard.start for frames in segments for shard in job.layout.shards_of(frames))
@@ -67,20 +72,21 @@ class Driver:
 
     def _submit(self) -> None:
         while self._joinable and self._pool.take(1):
-            shard = self._joinable.popleft()
-            self._start(finish, [(None, shard)], [(shard, self._keys(shard))], priority=1)
+            self._start(finish, [(None, self._joinable.popleft())], priority=1)
         while count := self._pool.take(min(self._left, 1 + self._pool.window() // BATCHES)):
             self._left -= count
             batch = [(tile, frames) for frames, tile in islice(self._units, count)]
-            self._start(unit, batch, batch, priority=self._rank - batch[0][1].start / self._job.layout.count)
+            self._start(unit, batch, priority=self._rank - batch[0][1].start / self._job.layout.count)
 
-    def _start(
-        self, task: Callable[..., Any], what: Sequence[tuple[int | None, range]], arguments: list[Any], priority: float
-    ) -> None:
-        keys = [f"{task.__name__}-{frames.start}-{tile or 0}-{self._ticket.scratch.run}" for tile, frames in what]
+    def _start(self, task: Callable[..., Any], what: Sequence[tuple[int | None, range]], priority: float) -> None:
+        name = f"{self._refusals}-{self._ticket.scratch.run}"  # Dask may still remember the key of a failed task
+        keys = [f"{task.__name__}-{frames.start}-{tile or 0}-{name}" for tile, frames in what]
+        arguments = [(frames, self._keys(frames)) if tile is None else (tile, frames) for tile, frames in what]
+        columns = [self._ticket] * len(keys), *zip(*arguments, strict=True)
+        fit = [address for address in self._pool.addresses if address not in self._unfit] if self._unfit else None
+        options: dict[str, Any] = {"key": keys, "priority": priority, "workers": fit, "allow_other_workers": bool(fit)}
         try:
-            columns = [self._ticket] * len(keys), *zip(*arguments, strict=True)
-            futures = self._client.map(task, *columns, key=keys, priority=priority)  # type: ignore[arg-type]
+            futures = self._client.map(task, *columns, **options)
         except BaseException:
             self._pool.give(len(keys))
             raise
@@ -89,6 +95,24 @@ class Driver:
             self._flying[future] = bounds
             future.add_done_callback(self._landed.put)
 
+    def _is_put_back(self, future: Future) -> bool:
+        """A task that an unfit worker has refused goes to the others, as long as there are any."""
+        if future.status != "error" or not isinstance(refusal := future.exception(), Unfit):
+            return False
+        if refusal.args[0] not in self._unfit:
+            self._unfit.add(refusal.args[0])
+            log.warning("Passing over a worker: %s", refusal)
+        if self._unfit.issuperset(self._pool.addresses):
+            raise refusal
+        self._refusals += 1
+        tile, frames = self._flying[future]
+        self._forget(future)
+        if tile is None:
+            self._joinable.append(frames)
+        else:
+            self._units, self._left = chain([(frames, tile)], self._units), self._left + 1
+        return True
+
     def _collect_landed(self) -> None:
         """Results are fetched together, since each fetch is a round trip to a worker."""
         try:
@@ -96,6 +120,7 @@ class Driver:
         except queue.Empty:
             return
         landed += [self._landed.get() for _ in range(self._landed.qsize())]
+        landed = [future for future in landed if not self._is_put_back(future)]
         needed = [future for future in landed if future.status != "finished" or self._spills(*self._flying[future])]
         results = dict(zip(needed, self._client.gather(needed), strict=True)) if needed else {}
         for future in landed:
@@ -108,7 +133,7 @@ class Driver:
 
     def _collect(self, tile: int | None, frames: range, keys: dict[int, list[str]]) -> None:
         if tile is None:
-            del self._unfinished[frames.start]
+            del self._unfinished[frames.start], self._spilled[frames.start]
             return
         self._done += len(frames) * self._job.tiles[tile].area
         for shard in self._job.layout.shards_of(frames):
@@ -127,7 +152,7 @@ class Driver:
 
     def _keys(self, shard: range) -> list[list[str]]:
         by_tile: list[list[str]] = [[] for _ in self._job.tiles]
-        for tile, _, keys in sorted(self._spilled.pop(shard.start)):
+        for tile, _, keys in sorted(self._spilled[shard.start]):
             by_tile[tile] += keys
         return by_tile
 

@@ -96,8 +96,8 @@ def execute(request: Request, progress: Progress = lambda done, total: None) -> 
                 )
             return _perhaps_as_flow(request, partial(run_days, request, archive, pool, progress))
         archive.index.share = pool.index
-        with locked(folder := folder_at(request.store)) as lease:
-            run = Run(request, folder, archive.select())
+        with locked(folder_at(request.store)) as lease:
+            run = Run(request, lease.guarded, archive.select())
             run.tell()
             work = partial(_stages, run, pool, lease, progress, begun=archive.index.save)
             return _perhaps_as_flow(request, lambda stage: Outcome({None: work(stage)}))
@@ -149,7 +149,7 @@ class _Days:
             return self._stage(f"{name} {day}", call)
 
         with self._failing_alone(day, folder), locked(folder) as lease:
-            run = Run(request, folder, selection, f"{request.camera} {day}".lstrip())
+            run = Run(request, lease.guarded, selection, f"{request.camera} {day}".lstrip())
             # Months of finished days would bury the others, in the log and in Prefect's UI.
             if eventful := bool(run.pending or run.claim.new_faults):
                 run.tell()
@@ -163,8 +163,9 @@ class _Days:
             with faults_told(str(folder.path)):
                 yield
         except TensorbgError as error:
-            log.warning("%s: %s", f"{self._request.camera} {day}".lstrip(), error)
-            self.outcome.failures.append(error)
+            if str(error) not in map(str, self.outcome.failures):  # a lost cluster fails every day alike
+                log.warning("%s: %s", f"{self._request.camera} {day}".lstrip(), error)
+                self.outcome.failures.append(error)
 
 
 class _Tally:
@@ -192,14 +193,15 @@ def _stages(
     submitted: Callable[[], None] = lambda: None,
 ) -> Summary:
     def process() -> None:
-        run.claim.begin(lease)
+        pool.heed()
+        run.claim.begin()
         begun()
         if chosen:
             run.process(chosen, pool, lease, progress, submitted)
 
     chosen = stage("plan", lambda: run.plan(pool, lease))
     stage("process", process)
-    summary: Summary = stage("publish", lambda: run.publish(lease))
+    summary: Summary = stage("publish", run.publish)
     return summary
 
 

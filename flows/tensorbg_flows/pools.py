@@ -5,7 +5,6 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from typing import Any
@@ -30,6 +29,9 @@ WAITING_STORES = 4  # that are being opened, or have units still to submit
 MOST_STORES = 64  # in flight; each holds a lease, and its timeline in memory
 COUNT_SECONDS = 2  # between counts of the workers
 PATIENCE_SECONDS = 0.2  # of any wait, so that Ctrl-C is heeded
+DESERTED_SECONDS = 3600  # without any worker, which a batch queue may take to start more
+LEAVING_SECONDS = 8  # that an interrupted command waits for its stores
+LOST = "lost the Dask scheduler; once it is back, the same command resumes"
 INDEXED_HERE = 4  # recordings, up to which the driver reads them itself
 
 
@@ -42,6 +44,7 @@ class Pool(ABC):
 
     def __init__(self) -> None:
         self.reported: dict[str, int] = {}  # the frames done by each unit in flight
+        self.addresses: list[str] = []  # of the workers, if they can be chosen between
         self.stopping = threading.Event()
         self._taken, self._slots = 0, threading.Lock()
 
@@ -113,7 +116,8 @@ class Existing(Pool):
         self._client: Client | None = None
         self._failure: TensorbgError | None = None
         self._threads, self._counted = 0, -float("inf")
-        self._checked: set[tuple[str, object]] = set()
+        self._manned = time.monotonic()  # when it last had a worker
+        self._checked: set[object] = set()
         self._waiting, self._open = threading.Semaphore(WAITING_STORES), threading.Semaphore(MOST_STORES)
 
     @property
@@ -125,11 +129,14 @@ class Existing(Pool):
             if self._client is None or self._client.status != "running":
                 try:
                     client = self._stack.enter_context(cluster.existing(self._options))
-                    cluster.wait_for_a_worker(client)
+                    cluster.wait_for_a_worker(client, self.heed)
                     check_versions(client)
                 except TensorbgError as error:
-                    self._failure = error
-                    raise
+                    self._failure = (
+                        TransientError(LOST) if self._client and isinstance(error, TransientError) else error
+                    )
+                    raise self._failure from None
+                self._manned = time.monotonic()
                 client.subscribe_topic(TOPIC, self._hear)
                 self._client = client
             return self._client
@@ -139,10 +146,14 @@ class Existing(Pool):
 
     def plan(self, demand: Demand, probe: Probe, options: StoreOptions) -> Plan:
         client, places = self.client, (probe.folder.path.parent, *(path.parts[:3] for path, _ in probe.sources))
-        hosts = cluster.hosts_of(client, options.memory)
-        if new := [address for address in hosts if (address, places) not in self._checked]:
-            check_access(client, probe, new)
-            self._checked.update((address, places) for address in new)
+        try:
+            while not (hosts := cluster.hosts_of(client, options.memory)):
+                cluster.wait_for_a_worker(client, self.heed)
+            if places not in self._checked:  # those that join later check themselves
+                check_access(client, probe)
+                self._checked.add(places)
+        except OSError:
+            raise TransientError(LOST) from None
         return plan(demand, list(hosts.values()), tile=options.tile, workers=options.workers)
 
     def working(self, chosen: Plan, detector: Detector) -> AbstractContextManager[Client]:
@@ -153,12 +164,15 @@ class Existing(Pool):
         if time.monotonic() - self._counted > COUNT_SECONDS and (client := self._client):
             self._counted = time.monotonic()
             try:
-                threads = sum(client.nthreads().values())
-            except (OSError, RuntimeError, AttributeError) as error:  # the last two from a client that has closed
-                raise TransientError(f"lost the Dask scheduler ({error}); the same command resumes") from None
-            if self._threads and not threads:
+                workers = client.nthreads()
+            except (OSError, RuntimeError, AttributeError):  # the last two from a client that has closed
+                raise TransientError(LOST) from None
+            if self._threads and not workers:
                 log.warning("The cluster has no worker; waiting for one")
-            self._threads = threads
+            self._threads, self.addresses = sum(workers.values()), list(workers)
+            self._manned = self._counted if workers else self._manned
+        if self._counted - self._manned > DESERTED_SECONDS:
+            raise TransientError("the cluster has had no worker for an hour; start one, and the same command resumes")
         most = self._options.workers
         return most if most and most < self._threads else QUEUED * max(self._threads, 1)
 
@@ -225,16 +239,36 @@ class _Overlapping(Turns):
 
 @contextmanager
 def side_by_side(most: int, stopping: threading.Event) -> Iterator[Callable[[Callable[[], None]], None]]:
-    """Yields the function that starts a call on a thread. An interruption sets `stopping`, and waits for them all."""
-    started: list[Future[None]] = []
-    with ThreadPoolExecutor(most, "tensorbg-store") as threads:
+    """Yields the function that starts a call on a thread. An interruption sets `stopping`, which they heed."""
+    threads: list[threading.Thread] = []
+    errors, permits = list[BaseException](), threading.Semaphore(most)
+
+    def guarded(call: Callable[[], None]) -> None:
         try:
-            yield lambda call: started.append(threads.submit(copy_context().run, call))  # Prefect's run is in there
-            for future in started:
-                future.result()
-        except KeyboardInterrupt:
+            with permits:
+                call()
+        except BaseException as error:
+            errors.append(error)
+
+    def start(call: Callable[[], None]) -> None:
+        # Prefect's run is in the context. A daemon, since a call to a frozen server must not keep the process alive.
+        thread = threading.Thread(target=copy_context().run, args=(guarded, call), name="tensorbg-store", daemon=True)
+        threads[:] = [*filter(threading.Thread.is_alive, threads), thread]
+        thread.start()
+
+    try:
+        yield start
+        for thread in threads:
+            thread.join()
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt):
             stopping.set()
-            raise
+        deadline = time.monotonic() + LEAVING_SECONDS
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0) if stopping.is_set() else None)
+        raise
+    if errors:
+        raise errors[0]
 
 
 class Pools:

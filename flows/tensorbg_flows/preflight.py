@@ -44,11 +44,11 @@ class Probe(NamedTuple):
 
     folder: Folder
     token: str  # of the run's lease
-    sources: list[tuple[Place, int]]  # with the least size of each
+    sources: tuple[tuple[Place, int], ...]  # with the least size of each
 
     @classmethod
     def of(cls, folder: Folder, token: str, parts: list[Part]) -> "Probe":
-        return cls(folder, token, [(part.path, part.size) for part in parts])
+        return cls(folder, token, tuple((part.path, part.size) for part in parts))
 
     def fault(self) -> str | None:
         for path, size in self.sources:
@@ -87,8 +87,8 @@ def check_versions(client: Client) -> None:
     )
 
 
-def check_access(client: Client, probe: Probe, workers: list[str]) -> None:
-    answers = client.run(_examine, probe, workers=workers, on_error="return")
+def check_access(client: Client, probe: Probe) -> None:
+    answers = client.run(_examine, probe, on_error="return")
     _refuse(
         {f"worker {who}": _told(answer) if isinstance(answer, Exception) else answer for who, answer in answers.items()}
     )

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
@@ -20,7 +21,7 @@ from tensorbg_core.settings import Settings
 from tensorbg_core.zones import outside
 from tensorbg_flows.driver import Driver, Progress
 from tensorbg_flows.planner import Demand, Plan, counted
-from tensorbg_flows.pools import Pool
+from tensorbg_flows.pools import LOST, Pool
 from tensorbg_flows.preflight import Probe
 from tensorbg_flows.request import Request
 from tensorbg_flows.sharing import SharedFootage
@@ -113,12 +114,10 @@ class Run:
         """Divide the work, if there is any. A refusal here leaves the store as it was."""
         if not self.pending:
             return None
-        layout, timeline = self.layout, self.claim.timeline
+        layout = self.layout
         memory = spill_memory(layout), finish_memory(self.detector, layout), shard_memory(layout)
-        ends, _ = timeline.source.trace(timeline.frames[[self.pending[0].start, self.pending[-1][-1]]])
-        parts = [part for n in set(ends) if not isinstance(part := timeline.source.stretches[n].part, Gone)]
         demand = Demand(self.detector, layout.shape, self.pending, *memory)
-        chosen = pool.plan(demand, Probe.of(lease.folder, lease.token, parts), self.request.options)
+        chosen = pool.plan(demand, self._probe(lease), self.request.options)
         if stored := layout.count - sum(map(len, self.pending)):
             self._log(f"Resuming: {stored:,} of {counted(layout.count, 'frame')} are stored already")
         self._log(f"Plan: {chosen}")
@@ -133,24 +132,28 @@ class Run:
             detector = Detector(detector.settings, SharedFootage(detector.footage, scratch.run, chosen.ahead))
         job = Job(detector, self.layout, chosen.tiles, max(PULSE_SECONDS, chosen.workers / REPORTS))
         content = pickle.dumps(job)
-
-        def publish(frames: int) -> None:
-            lease.check()
-            self.claim.store.publish(frames)
-
         with pool.working(chosen, self.detector) as client, scratch.opened(content):
-            driver = Driver(client, pool, Ticket.of(scratch, content), job, chosen.segments, self.pending)
+            driver = Driver(
+                client, pool, Ticket.of(scratch, content, self._probe(lease)), job, chosen.segments, self.pending
+            )
             start = time.perf_counter()
-            driver.run(progress, publish, submitted)
+            driver.run(progress, self.claim.store.publish, submitted)
             self._seconds = time.perf_counter() - start
 
-    def publish(self, lease: Lease) -> Summary:
+    def publish(self) -> Summary:
         """Check that readers see every frame, and sum up."""
-        store, totals = self.claim.store, self.claim.end(lease)
+        store, totals = self.claim.store, self.claim.end()
         if totals.frames != self.layout.count:
             raise TransientError(f"{store.folder.path} lost a receipt during the run; the same command resumes")
         computed, faults = sum(map(len, self.pending)), len(store.provenance.faults)
         return Summary(store.folder.path, totals, computed, self._seconds, faults, store.news(totals))
+
+    def _probe(self, lease: Lease) -> Probe:
+        """With the first and the last recording to be read."""
+        timeline = self.claim.timeline
+        ends, _ = timeline.source.trace(timeline.frames[[self.pending[0].start, self.pending[-1][-1]]])
+        parts = (timeline.source.stretches[n].part for n in np.unique(ends))
+        return Probe.of(lease.folder, lease.token, [part for part in parts if not isinstance(part, Gone)])
 
     def _log(self, line: str, level: int = logging.INFO) -> None:
         log.log(level, "%s%s", self._name, line)
@@ -172,7 +175,7 @@ def faults_told(store: str) -> Iterator[None]:
         yield
     except KilledWorker:
         raise TensorbgError(f"workers died again and again on one task; try a smaller --tile ({again})") from None
-    except (CancelledError, CommClosedError, ClosedClientError) as error:
-        raise TransientError(f"lost the Dask scheduler ({str(error).strip()}); {again}") from None
+    except (CancelledError, CommClosedError, ClosedClientError):
+        raise TransientError(LOST) from None
     except OSError as error:
         raise TransientError(f"{error.filename or store}: {error.strerror or error}; once mended, {again}") from error

@@ -17,7 +17,8 @@ from tensorbg_core.detector import Detector, Piece
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.tiles import Box
 from tensorbg_flows.compiling import compile_once
-from tensorbg_flows.preflight import Versions, differences, versions
+from tensorbg_flows.preflight import Probe, Versions, differences, versions
+from tensorbg_storage.places import s3_has_answered
 from tensorbg_storage.receipts import has_receipt
 from tensorbg_storage.schema import Layout
 from tensorbg_storage.scratch import Scratch
@@ -51,17 +52,26 @@ class Ticket(NamedTuple):
     scratch: Scratch
     digest: str  # so that whoever can write to the store cannot make workers unpickle something else
     versions: Versions
+    probe: Probe
 
     @classmethod
-    def of(cls, scratch: Scratch, job: bytes) -> "Ticket":
-        return cls(scratch, hashlib.sha256(job).hexdigest(), versions())
+    def of(cls, scratch: Scratch, job: bytes, probe: Probe) -> "Ticket":
+        return cls(scratch, hashlib.sha256(job).hexdigest(), versions(), probe)
+
+
+class Unfit(TransientError):
+    """A worker cannot do a run's tasks, though others may. Its arguments are its address and the reason."""
+
+    def __str__(self) -> str:
+        return "the worker {} {}".format(*self.args)
 
 
 @lru_cache(4)
 def _job(ticket: Ticket) -> Job:
     """This also checks a worker that has joined since the run began."""
-    if told := differences(ticket.versions, versions()):
-        raise TensorbgError(f"the worker {get_worker().address} {told}")
+    s3_has_answered.set()  # the driver's requests, at least
+    if fault := differences(ticket.versions, versions()) or ticket.probe.fault():
+        raise Unfit(get_worker().address, fault)
     content = ticket.scratch.folder.get(ticket.scratch.marker)
     if content is None or hashlib.sha256(content).hexdigest() != ticket.digest:
         raise _not_found(ticket.scratch)

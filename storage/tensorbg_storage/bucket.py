@@ -38,7 +38,7 @@ class Bucket(Folder):
 
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
         """With a `check`, an object is written only if it is still as it was before the check."""
-        if check is None:
+        if (check := check or self.guard) is None:
             list(ahead(lambda key: self._put(key, files[key]), files))
             return
         tags: dict[str, str | None] = dict.fromkeys(files)
@@ -50,6 +50,8 @@ class Bucket(Folder):
 
     def remove(self, *keys: str) -> None:
         for first in range(0, len(keys), MOST_DELETED):
+            if self.guard:
+                self.guard()
             objects = [{"Key": _split(self.path / key)["Key"]} for key in keys[first : first + MOST_DELETED]]
             answer = _call(self.path, "delete_objects", Bucket=self.path.parts[0], Delete={"Objects": objects})
             for refusal in answer.get("Errors", []):

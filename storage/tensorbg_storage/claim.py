@@ -10,7 +10,7 @@ import zarr
 from zarr.storage import MemoryStore
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.damage import salvage
+from tensorbg_storage.damage import note_damage, salvage
 from tensorbg_storage.folder import DAMAGE, LOCK, PRIVATE, RECEIPTS, SEAL, WORK, Folder
 from tensorbg_storage.growth import Timeline, refuse
 from tensorbg_storage.lease import Lease, leased
@@ -49,10 +49,9 @@ class Claim:
         known = self.old.provenance.faults if self.old else {}
         return [fault for key, fault in self.store.provenance.faults.items() if known.get(key) != fault]
 
-    def begin(self, lease: Lease) -> Store:
+    def begin(self) -> Store:
         """Make the store ready for shards. After a crash at any point, the next run arrives at the same."""
         folder, old = self.store.folder, self.old
-        lease.check()
         if self.pending or self._lost or self._grows:
             self._tallies = {}
             folder.remove(SEAL)
@@ -61,9 +60,8 @@ class Claim:
             folder.write(_private_group())
             self._write_coordinates()
         else:
-            self._mend(old, lease)
+            self._mend(old)
         if old is None or old.provenance != self.store.provenance:
-            lease.check()
             self.store.describe()
         if self._tallies:
             self.store.publish(self.store.layout.count)
@@ -71,9 +69,8 @@ class Claim:
             self.store.publish_finished()
         return self.store
 
-    def end(self, lease: Lease) -> Totals:
+    def end(self) -> Totals:
         """Once every shard has its receipt."""
-        lease.check()
         if not self._tallies:
             self.store.publish_finished()
         tallies = self._tallies or self.store.tallies()
@@ -112,12 +109,12 @@ class Claim:
             incomplete_from=min(firsts, default=None) if self.timeline.frozen else None,
         )
 
-    def _mend(self, old: Store, lease: Lease) -> None:
+    def _mend(self, old: Store) -> None:
         damage = old.damage()
         if damage.labels:
             _restore_metadata(old)
         for shard in self._lost:
-            salvage(old, shard, lease.check)
+            salvage(old, shard)
         if self._grows:
             self._withdraw(old)
         if self._grows or damage.labels:
@@ -165,13 +162,15 @@ def _survey(store: Store) -> Tallies:
 
 def existing(folder: Folder) -> Store | None:
     """The store in a folder, or None if there is nothing to lose. Raises for anything else."""
-    return None if _is_vacant(folder) else Store.open(folder.path)
+    return None if _is_vacant(folder) else Store(folder, Store.open(folder.path).provenance)
 
 
 @contextmanager
 def locked(folder: Folder) -> Iterator[Lease]:
-    existing(folder)  # refuses another's folder before anything is put in it
+    old = existing(folder)  # refuses another's folder before anything is put in it
     with leased(folder) as lease:
+        if old and (noted := old.damage()):  # it may have been restored from a backup since
+            note_damage(lease, noted)
         yield lease
 
 

@@ -4,16 +4,18 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from tensorbg_core.detector import Result
+from tensorbg_core.tiles import split
 from tensorbg_storage.folder import DAMAGE, SEAL, SET_ASIDE, Folder
-from tensorbg_storage.lease import leased
+from tensorbg_storage.lease import Lease
 from tensorbg_storage.receipts import Receipt, kept_until, read_receipts
-from tensorbg_storage.schema import LABELS, SHARD_FRAMES, SPARSE, Draft
+from tensorbg_storage.schema import CHUNK_FRAMES, LABELS, SHARD_FRAMES, SPARSE, Draft
 from tensorbg_storage.shard import stored_results, write_shard
 from tensorbg_storage.store import METADATA, Damage, Store
 
@@ -40,15 +42,16 @@ def find_damage(store: Store, shards: Iterable[range] | None = None) -> Damage:
     return Damage(shards=found, labels=list(_bad_labels(store, present)))
 
 
-def record_damage(store: Store, damage: Damage) -> Damage:
-    """Look again under the lock, as a run may have been at work, and leave word for the next run."""
-    with leased(store.folder):
-        store = Store.open(store.folder.path)
-        damage = find_damage(store, (shard for shard in store.layout.shards if shard.start in damage.shards))
-        if damage:
-            store.folder.remove(SEAL)
-            store.folder.write({DAMAGE: damage.model_dump_json().encode()})
-        return damage
+def note_damage(lease: Lease, suspected: Damage) -> Damage:
+    """Look again, now that no run is at work, and leave word for the next."""
+    folder = lease.guarded
+    store = Store.open(folder.path)
+    if damage := find_damage(store, (shard for shard in store.layout.shards if shard.start in suspected.shards)):
+        folder.remove(SEAL)
+        folder.write({DAMAGE: damage.model_dump_json().encode()})
+    else:
+        folder.remove(DAMAGE)
+    return damage
 
 
 def _bad_files(folder: Folder, receipt: Receipt) -> dict[str, str]:
@@ -62,12 +65,15 @@ def _bad_files(folder: Folder, receipt: Receipt) -> dict[str, str]:
 
 def _bad_labels(store: Store, present: set[str]) -> Iterator[str]:
     """The coordinates have no receipts, but all their chunks are stored, each with a checksum."""
+    copies = store.consolidated()
     for name in store.layout.names:
+        expected = json.loads(Draft(store.layout, name).metadata)
+        if name in copies and not _agree(copies[name], expected):
+            yield f"{METADATA} has a damaged copy of the metadata of `{name}`"
         try:
-            expected, stored = json.loads(Draft(store.layout, name).metadata), store.metadata(name)
-            if any(stored[key] != expected[key] for key in ("data_type", "chunk_grid", "dimension_names")):
+            if not _agree(store.metadata(name), expected):
                 raise ValueError
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, ValueError):
             yield f"{name}/{METADATA} is missing or damaged"
             continue
         if name in LABELS:
@@ -80,13 +86,33 @@ def _bad_labels(store: Store, present: set[str]) -> Iterator[str]:
                 yield f"{name} is damaged"
 
 
-def salvage(store: Store, shard: range, check: Callable[[], None]) -> None:
+def _agree(found: Any, expected: dict[str, Any]) -> bool:
+    """In all that decides how the files are read."""
+    keys = "data_type", "chunk_grid", "chunk_key_encoding", "codecs", "fill_value", "dimension_names"
+    return isinstance(found, dict) and "shape" in found and all(found.get(key) == expected[key] for key in keys)
+
+
+def _undecodable(store: Store, shard: range) -> Iterator[str]:
+    """For want of a receipt."""
+    number, (height, width) = shard.start // SHARD_FRAMES, store.layout.mask_block
+    files: dict[str, tuple[slice, ...]] = {f"{name}/c/{number}": () for name in ("valid", "foreground_fraction")}
+    for box in split(store.layout.shape, (height, width)):
+        files[f"mask/c/{number}/{box.top // height}/{box.left // width}"] = box.slices
+    for key, where in files.items():
+        try:
+            for start in shard[::CHUNK_FRAMES]:
+                store.unpublished(key.partition("/")[0])[(slice(start, start + CHUNK_FRAMES), *where)]
+        except (ValueError, RuntimeError):
+            yield key
+
+
+def salvage(store: Store, shard: range) -> None:
     """Give a damaged shard whose sources are gone a receipt again. No file is lost: damaged ones are set aside.
 
     A frame stays valid if its mask is shown to be whole. The others keep what is left of theirs.
     """
     folder, receipt = store.folder, read_receipts(store.folder, [shard]).get(shard)
-    bad = _bad_files(folder, receipt) if receipt else {}
+    bad = _bad_files(folder, receipt) if receipt else dict.fromkeys(_undecodable(store, shard), "damaged")
     folder.write({f"{SET_ASIDE}/{key}": folder.read(key) for key, fault in bad.items() if fault == "damaged"})
     folder.remove(*bad)
     fractions = store.unpublished("foreground_fraction")[shard.start : shard.stop]
@@ -99,4 +125,4 @@ def salvage(store: Store, shard: range, check: Callable[[], None]) -> None:
         return result._replace(valid=bool(whole and (result.valid or all_valid or ("valid" in lost and share))))
 
     results = map(judged, stored_results(folder, store.layout, shard), fractions)
-    write_shard(folder, store.layout, shard, results, check, kept=shard.start)
+    write_shard(folder, store.layout, shard, results, kept=shard.start)

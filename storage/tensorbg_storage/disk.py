@@ -36,6 +36,8 @@ class Disk(Folder):
 
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
         """Files are staged in the scratch folder, which the next run takes away before it writes."""
+        if not files:
+            return
         (self.path / SCRATCH).mkdir(exist_ok=True)  # without parents: a store that was removed must stay removed
         staged = {key: self.path / SCRATCH / f"{uuid.uuid4().hex}.partial" for key in files}
         for key, partial in staged.items():
@@ -44,7 +46,7 @@ class Disk(Folder):
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-        if check:
+        if check := check or self.guard:
             check()
         for key, partial in staged.items():
             (self.path / key).parent.mkdir(parents=True, exist_ok=True)
@@ -54,6 +56,8 @@ class Disk(Folder):
 
     def remove(self, *keys: str) -> None:
         there = [key for key in keys if self.has(key)]
+        if there and self.guard:
+            self.guard()
         for key in there:
             (self.path / key).unlink(missing_ok=True)
         self._sync({Path(key).parent for key in there})  # a receipt must not come back after a power cut

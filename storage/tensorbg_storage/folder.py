@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from tensorbg_storage.places import Location, Place, Remote, place
@@ -32,10 +33,12 @@ class Version(NamedTuple):
     age: float  # seconds since it was written, at least
 
 
+@dataclass(frozen=True)
 class Folder(ABC):
     """Files by key. Readers see a file whole or not at all."""
 
     path: Place
+    guard: Callable[[], None] | None = None  # the `check` of every write and removal
     is_remote: ClassVar[bool]
 
     @abstractmethod

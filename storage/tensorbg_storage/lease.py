@@ -13,6 +13,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import psutil
@@ -53,8 +54,13 @@ class Lease:
         self._me = Holder(user=user, host=socket.gethostname(), process=os.getpid(), since=now, token=self.token)
         self._renewed, self._renewing = 0.0, threading.Lock()
 
+    @property
+    def guarded(self) -> Folder:
+        """The folder for this process's own writes, which fail once the lease is lost."""
+        return replace(self.folder, guard=self.check)
+
     def check(self) -> None:
-        """Call this before writing. It raises if this process stalled for so long that another took over."""
+        """Raises if this process stalled for so long that another took over."""
         if not 0 <= time.time() - self._renewed < LEASE_SECONDS / 2:  # this clock runs on while a laptop sleeps
             self._renew()
 
@@ -69,6 +75,8 @@ class Lease:
                 found = self.folder.version(HOLDER)
             if found and found.tag != first.tag:
                 raise _taken(self.folder)
+        elif first:
+            self.folder.discard(SCRATCH)  # what the dead run left may be what fills the disk
         if not self._write(found):
             raise _taken(self.folder)
 

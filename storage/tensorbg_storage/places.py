@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import uuid
 import zlib
 from collections import deque
@@ -17,6 +18,8 @@ from tensorbg_core.errors import TensorbgError
 T = TypeVar("T")
 
 AT_ONCE = 10  # requests; botocore keeps this many connections
+
+s3_has_answered = threading.Event()  # until then, silence means a wrong address and not a restart
 
 _S3 = re.compile(r"s3a?:/+", re.IGNORECASE)  # pathlib leaves only one of the slashes
 _SCHEME = re.compile(r"[a-z][a-z0-9+.:-]+://", re.IGNORECASE)

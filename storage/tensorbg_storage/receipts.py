@@ -49,7 +49,7 @@ def read_receipts(folder: Folder, shards: Iterable[range]) -> dict[range, Receip
     return receipts
 
 
-def write_receipt(folder: Folder, receipt: Receipt, check: Callable[[], None]) -> None:
+def write_receipt(folder: Folder, receipt: Receipt, check: Callable[[], None] | None) -> None:
     folder.write({_key(range(receipt.start, receipt.stop)): json.dumps(receipt._asdict()).encode()}, check=check)
 
 

@@ -1,8 +1,8 @@
 """Requests to an S3 server. Each process finds its own credentials, as the AWS tools do, so none is ever passed on."""
 
+import asyncio
 import errno
 import re
-import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,6 +12,8 @@ import fsspec
 from botocore import exceptions
 from zarr.storage import FsspecStore
 
+from tensorbg_storage.places import s3_has_answered
+
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 90  # with a server that has answered before, and may be restarting
@@ -19,7 +21,6 @@ BLOCK_BYTES = 2 * 2**20  # of a ranged read: a few seconds of video
 
 _FAILURES = (OSError, ValueError, exceptions.BotoCoreError, exceptions.ClientError, aiohttp.ClientError)
 _PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, aiohttp.ClientError)
-_answered = threading.Event()
 
 
 def ask(name: object, request: Callable[[Any], T]) -> T:
@@ -29,23 +30,26 @@ def ask(name: object, request: Callable[[Any], T]) -> T:
         try:
             result = request(fsspec.filesystem("s3", use_listings_cache=False))
         except _FAILURES as error:
-            fault = _translated(error, str(name))
-            if not isinstance(fault, ConnectionError):
-                raise fault from None
-            if not _answered.is_set() or time.monotonic() > deadline:
-                _answered.clear()
-                raise fault from None
+            _raise_unless_passing(error, str(name), deadline)
             time.sleep(1)
         else:
-            _answered.set()
+            s3_has_answered.set()
             return result
+
+
+def _raise_unless_passing(error: Exception, name: str, deadline: float) -> None:
+    fault = _translated(error, name)
+    if isinstance(fault, ConnectionError) and time.monotonic() > deadline:
+        s3_has_answered.clear()  # or cleaning up would take as long again
+    if not isinstance(fault, ConnectionError) or not s3_has_answered.is_set():
+        raise fault from None
 
 
 def _translated(error: Exception, name: str) -> OSError:
     """A server's own words on a refusal may quote the key, and an endpoint may hold a password: neither is kept."""
     response = getattr(error.__cause__, "response", None) or getattr(error, "response", None) or {}
     status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    text = re.sub(r"//[^/\s]*@", "//", getattr(error, "strerror", None) or str(error) or type(error).__name__)
+    text = re.sub(r"\S*@", "", getattr(error, "strerror", None) or str(error) or type(error).__name__)
     if isinstance(error, exceptions.NoCredentialsError | exceptions.PartialCredentialsError):
         return OSError(errno.EACCES, "no S3 credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", name)
     if isinstance(error, PermissionError) or status in (401, 403):
@@ -81,10 +85,13 @@ class Reader:
 
 
 class ZarrStore(FsspecStore):
-    """Zarr's own store, with the same errors as `ask`."""
+    """Zarr's own store, with the same errors and patience as `ask`."""
 
     async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
-        try:
-            return await super().get(key, *arguments, **options)
-        except _FAILURES as error:
-            raise _translated(error, f"s3://{self.path}/{key}") from None
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            try:
+                return await super().get(key, *arguments, **options)
+            except _FAILURES as error:
+                _raise_unless_passing(error, f"s3://{self.path}/{key}", deadline)
+                await asyncio.sleep(1)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ def write_shard(
     layout: Layout,
     shard: range,
     results: Iterable[Result],
-    check: Callable[[], None],
+    check: Callable[[], None] | None = None,
     kept: int | None = None,
 ) -> Receipt:
     """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write.
@@ -68,8 +69,7 @@ def write_shard(
     places = (f"{name}/c/{shard.start // SHARD_FRAMES}" for name in (SPARSE if layout.summarised else SPARSE[:1]))
     places = (place for place in places if place.startswith("mask") or not masks.counts.any())
     if stale := [key for place in places for key in folder.keys(place) if key not in checksums]:
-        check()
-        folder.remove(*stale)
+        replace(folder, guard=check or folder.guard).remove(*stale)
     receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
     write_receipt(folder, receipt, check)
     return receipt

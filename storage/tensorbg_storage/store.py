@@ -10,7 +10,7 @@ import zarr
 from pydantic import BaseModel, ValidationError
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.folder import DAMAGE, PRIVATE, SEAL, TOLD, Folder, folder_at
+from tensorbg_storage.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, Folder, folder_at
 from tensorbg_storage.places import Location, Place, place
 from tensorbg_storage.receipts import Receipt, kept_until, read_receipts, receipted
 from tensorbg_storage.records import Record
@@ -78,6 +78,11 @@ class Store:
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             if not folder.path.exists():
                 raise _missing(folder.path) from None
+            if folder.path.is_dir() and folder.keys(RECEIPTS):
+                raise TensorbgError(
+                    f"{folder.path} is not a tensorbg store any more, as its {METADATA} is missing or damaged; "
+                    "restore that from a backup, or move the folder away and run again"
+                ) from None
             raise TensorbgError(f"{folder.path} is not a tensorbg store; give another path") from None
         if version not in range(1, FORMAT + 1):
             raise TensorbgError(
@@ -116,7 +121,9 @@ class Store:
         }
 
     def damage(self) -> Damage:
-        return Damage.model_validate_json(self.folder.get(DAMAGE) or "{}")
+        with suppress(ValidationError):
+            return Damage.model_validate_json(self.folder.get(DAMAGE) or "{}")
+        return Damage()
 
     def tallies(self) -> Tallies:
         """Of the shards that have receipts: from the seal of a finished store, one file in place of thousands."""
@@ -135,8 +142,11 @@ class Store:
 
     def published(self) -> int:
         """The number of frames that readers see."""
-        consolidated = _consolidated(json.loads(self.folder.read(METADATA)))
-        return int((consolidated.get("mask") or self.metadata("mask"))["shape"][0])
+        return int((self.consolidated().get("mask") or self.metadata("mask"))["shape"][0])
+
+    def consolidated(self) -> dict[str, Any]:
+        """The root's copy of each variable's metadata, which is what readers go by."""
+        return _consolidated(json.loads(self.folder.read(METADATA)))
 
     def totals(self, tallies: Tallies | None = None) -> Totals:
         frames = self.published()

@@ -9,7 +9,7 @@ import pytest
 
 import tensorbg
 from archives import record_run
-from runs import assert_same_values, contents, open_plainly, settings_for, stored_values
+from runs import assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
 from tensorbg.verification import verify_all
 from tensorbg_flows.execution import COMPLETE, PARTIAL, execute
@@ -90,6 +90,31 @@ def test_what_is_left_of_a_shard_whose_sources_are_gone_is_kept(tmp_path, monkey
     away.rename(files[0])
     assert execute(request).status == COMPLETE
     assert open_plainly(store).equals(before)
+
+
+@pytest.mark.parametrize("key", ["zarr.json", "time/zarr.json"])
+def test_metadata_that_would_be_misread_is_found(whole, clip, reference, tmp_path, key):
+    store = shutil.copytree(whole, tmp_path / "s.zarr")
+    (store / key).write_text((store / key).read_text().replace('"separator": "/"', '"separator": "."'))
+    assert verify_all(str(store)) == 1
+    assert execute(request_for(clip, store, settings_for())).computed == 0
+    assert_same_values(stored_values(store), reference())
+
+
+@pytest.mark.parametrize("restored", [True, False])
+def test_damage_to_results_whose_source_is_gone_with_and_without_a_backup(tmp_path, restored):
+    files, store = record_run(tmp_path / "in", 0, 60, each=30), tmp_path / "s.zarr"
+    execute(request := request_for(tmp_path / "in", store, {}))
+    files[0].unlink()
+    before, spoilt = contents(store), [store / "mask/c/0/0/0", *receipts(store), *[store / "time/c/0"] * restored]
+    for path in spoilt:
+        spoil(path, "cut")
+    assert verify_all(str(store)) == 1
+    for path in spoilt if restored else ():
+        path.write_bytes(before[path.relative_to(store)])
+    assert execute(request).status == (COMPLETE if restored else PARTIAL)
+    assert (store / "_tensorbg/work/damaged/mask/c/0/0/0").exists() != restored
+    assert bool(open_plainly(store).valid.all()) == restored
 
 
 def test_a_store_of_format_1_opens_verifies_and_grows(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -92,18 +93,23 @@ def test_a_missing_scheduler_file_is_named(short_clip, tmp_path, monkeypatch):
         tensorbg.run(short_clip, tmp_path / "s.zarr", scheduler=str(tmp_path / "none.json"))
 
 
-def test_a_worker_with_other_code_is_named_before_any_work(dask, short_clip, tmp_path):
+def test_a_worker_with_other_code_is_refused_before_a_run_and_passed_over_in_one(
+    dask, short_clip, tmp_path, monkeypatch, caplog
+):
     shutil.copytree(Path(preflight.__file__).parent, tmp_path / "other/tensorbg_flows")
     (tmp_path / "other/tensorbg_flows/extra.py").write_text("changed = True")
-    worker = dask.start_worker(env=os.environ | {"PYTHONPATH": str(tmp_path / "other")})
+    worker = dask.start_worker(env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "other"), *sys.path])})
     try:
         wait_until(lambda: workers_of(dask) == 2, worker, pause=0.5)
         with pytest.raises(tensorbg.TensorbgError, match=r"the worker tls://.* has tensorbg .* and this run has"):
             tensorbg.run(short_clip, tmp_path / "s.zarr", **dask.options)
+        assert not (tmp_path / "s.zarr").exists()
+        monkeypatch.setattr(pools, "check_versions", lambda _: None)  # as if it had joined later
+        assert tensorbg.run(short_clip, tmp_path / "s.zarr", tile=40, **dask.options).mask.any()
+        assert "Passing over a worker" in caplog.text
     finally:
         worker.terminate()
         wait_until(lambda: workers_of(dask) == 1, pause=0.2)
-    assert not (tmp_path / "s.zarr").exists()
 
 
 @pytest.mark.parametrize(("elsewhere", "told"), [("source", "cannot read"), ("store", "does not share")])
@@ -115,7 +121,7 @@ def test_a_worker_that_sees_other_files_is_named_before_any_work(
     def as_seen_there(folder, token, parts):
         if elsewhere == "store":
             return of(Disk(tmp_path / "unshared"), token, parts)
-        return of(folder, token, parts)._replace(sources=[(tmp_path / "unmounted.mp4", 1)])
+        return of(folder, token, parts)._replace(sources=((tmp_path / "unmounted.mp4", 1),))
 
     monkeypatch.setattr(preflight.Probe, "of", as_seen_there)
     with pytest.raises(tensorbg.TensorbgError, match=f"the worker tls://.* {told}"):

@@ -185,7 +185,8 @@ def test_a_writer_that_was_taken_over_stops_and_leaves_the_new_lease_alone(folde
         folder.write({HOLDER: other.model_dump_json().encode()})
         monkeypatch.setattr(lease, "LEASE_SECONDS", 0)
         with pytest.raises(tensorbg.TensorbgError, match=r"taken over by .* on elsewhere"):
-            stalled.check()
+            stalled.guarded.write({"zarr.json": b"late"})
+    assert not folder.has("zarr.json")
     assert Holder.of(folder.version(HOLDER)) == other
 
 

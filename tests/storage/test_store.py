@@ -45,14 +45,14 @@ def path(tmp_path):
 @contextmanager
 def begun(path, video, settings=SETTINGS, layout=LAYOUT, overwrite=False):
     folder, selection = Disk(path), Archive([video]).select()
-    with locked(folder) as lease:
+    with locked(folder):
         old, timeline = existing(folder), fresh(selection, None)
         if old and overwrite:
             check_replaceable(old, timeline.records)
         elif old:
             check_settings(old, settings)
             timeline = grown(old, selection, None)
-        yield Claim(folder, None if overwrite else old, timeline, layout, settings, timeline.unchanged).begin(lease)
+        yield Claim(folder, None if overwrite else old, timeline, layout, settings, timeline.unchanged).begin()
 
 
 def results(shard):
