@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
 from tensorbg.commands import questions
+from tensorbg.commands.report import report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_assignments, read_config
 
@@ -192,6 +193,7 @@ def nightly(
 
 app.command(questions.events)
 app.command(questions.activity)
+app.command(report)
 
 
 @app.command

@@ -1,0 +1,192 @@
+"use strict";
+// Names come from files and users, so they are only ever set as text.
+
+const PAGE = 24;
+const MOST_ROWS = 31; // beyond so many days, they run across the chart
+const FULLY = 0.95; // of an interval; files seldom join exactly
+const ORDERS = {
+  earliest: (a, b) => a.time - b.time,
+  latest: (a, b) => b.time - a.time,
+  largest: (a, b) => Boolean(b.picture) - Boolean(a.picture) || b.area - a.area,
+  longest: (a, b) => b.seconds - a.seconds,
+};
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const events = data.events.map(([id, series, time, when, seconds, area, file, position, picture]) => (
+  { id, series, time, when, seconds, area, file, position, picture }
+));
+const names = data.series.map(([camera, region]) => (region === "all" ? camera : `${camera} · ${region}`));
+const list = { matching: [], page: 0, period: null };
+
+const number = new Intl.NumberFormat("en").format;
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+const twoDigits = (value) => String(value).padStart(2, "0");
+
+function lengthText(seconds) {
+  const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : [3600, "h"];
+  return `${Number((seconds / size).toFixed(seconds < 1 ? 2 : 1))} ${unit}`;
+}
+
+function add(parent, tag, attributes = {}, text = "") {
+  const space = tag === "svg" ? "http://www.w3.org/2000/svg" : parent.namespaceURI;
+  const child = parent.appendChild(document.createElementNS(space, tag));
+  for (const [name, value] of Object.entries(attributes)) child.setAttribute(name, value);
+  child.textContent = text;
+  return child;
+}
+
+// Charts
+
+function told(series, n) {
+  if (!series.observed[n]) return "not observed";
+  const seen = `${lengthText(series.observed[n])} observed`;
+  if (!series.active[n]) return `nothing moved in ${seen}`;
+  return `movement for ${lengthText(series.active[n])} of ${seen}; ${counted(series.events[n], "event")} began`;
+}
+
+function addTarget(chart, box, series, n, period) {
+  const target = add(chart, "rect", { ...box, class: series.active[n] ? "target choice" : "target" });
+  add(target, "title", {}, `${period.label}: ${told(series, n)}`);
+  if (series.active[n]) target.addEventListener("click", () => choosePeriod(period));
+}
+
+function addTicks(chart, ticks, y) {
+  let free = 0;
+  for (const [x, label] of ticks) {
+    const width = 7.5 * label.length;
+    if (x < free || x + width > chart.clientWidth + 8) continue;
+    add(chart, "line", { x1: x, x2: x, y1: y, y2: y + 16 });
+    add(chart, "text", { x: x + 4, y: y + 16 }, label);
+    free = x + width + 12;
+  }
+}
+
+function drawBars(parent, series, index) {
+  const { edges, labels, ticks } = data.timeline;
+  const most = largest(series.active), height = names.length > 2 ? 56 : 110;
+  const heading = add(parent, "h3", {}, `${names[index]} `);
+  add(heading, "span", {}, most ? `tallest bar ${lengthText(most)}` : "");
+  const chart = add(parent, "svg", { class: "chart", height: height + 20, role: "img", "aria-label": "Activity" });
+  const step = chart.clientWidth / labels.length;
+  labels.forEach((label, n) => {
+    const box = { x: n * step, width: step, y: 0, height }, [start, stop] = [edges[n], edges[n + 1]];
+    const share = (1000 * series.observed[n]) / Math.max(stop - start, 1);
+    if (share) add(chart, "rect", { ...box, class: "still" });
+    if (share < FULLY) add(chart, "rect", { ...box, class: share ? "unseen partly" : "unseen" });
+    if (series.active[n]) {
+      const tall = Math.max((height * series.active[n]) / most, 2), width = step - (step > 5);
+      add(chart, "rect", { ...box, y: height - tall, height: tall, width, class: "moved" });
+    }
+    const holds = (event) => event.time < stop && event.time + 1000 * event.seconds > start;
+    addTarget(chart, box, series, n, { label, index, holds });
+  });
+  addTicks(chart, ticks.map(([n, label]) => [n * step, label]), height);
+}
+
+function hourGrid(parent) {
+  const { days, weekdays } = data.hours, across = days.length > MOST_ROWS;
+  const [columns, rows, left, height] = across ? [days.length, 24, 42, 11] : [24, days.length, 76, 20];
+  const chart = add(parent, "svg", { class: "chart", height: rows * height + 20, role: "img", "aria-label": "Hours" });
+  const width = (chart.clientWidth - left) / columns;
+  const dayLabels = days.map((day, n) => [n, across ? day : `${weekdays[n]} ${day.slice(5)}`]);
+  const hourLabels = [0, 3, 6, 9, 12, 15, 18, 21].map((hour) => [hour, `${twoDigits(hour)}:00`]);
+  const firsts = dayLabels.filter(([n, day]) => (days.length > 90 ? day.endsWith("-01") : n % 7 === 0));
+  const [below, beside] = across ? [firsts, hourLabels] : [hourLabels, dayLabels];
+  for (const [n, label] of beside) add(chart, "text", { x: 0, y: (n + 0.5) * height + 4 }, label);
+  addTicks(chart, below.map(([n, label]) => [left + n * width, label]), rows * height);
+  const gap = width > 8 ? 2 : 0;
+  const boxOf = (day, hour) => (
+    { x: left + (across ? day : hour) * width, y: (across ? hour : day) * height, width: width - gap, height: height - gap }
+  );
+  return { chart, boxOf };
+}
+
+function drawHours() {
+  const index = Number(byId("hours-series").value), series = data.hours.series[index], most = largest(series.active);
+  byId("hours").replaceChildren();
+  byId("hours-most").textContent = most ? `movement, up to ${lengthText(most)} in an hour` : "movement";
+  const { chart, boxOf } = hourGrid(byId("hours"));
+  series.observed.forEach((observed, n) => {
+    const day = Math.floor(n / 24), box = boxOf(day, n % 24), hour = `${data.hours.days[day]} ${twoDigits(n % 24)}:`;
+    add(chart, "rect", { ...box, class: observed ? "still" : "unseen" });
+    if (series.active[n]) add(chart, "rect", { ...box, class: "moved", "fill-opacity": 0.2 + (0.8 * series.active[n]) / most });
+    const start = Date.parse(`${hour.replace(" ", "T")}00Z`);
+    addTarget(chart, box, series, n, { label: `${hour}00`, index, holds: (event) => touchesHour(event, start) });
+  });
+}
+
+// By the clock on the page, whatever its zone.
+function touchesHour(event, start) {
+  const clock = Date.parse(`${event.when.replace(" ", "T")}Z`);
+  return clock < start + 3600e3 && clock + 1000 * event.seconds > start;
+}
+
+function drawCharts() {
+  byId("timeline").replaceChildren();
+  data.timeline.series.forEach((series, index) => drawBars(byId("timeline"), series, index));
+  if (data.hours) drawHours();
+}
+
+// Events
+
+function choosePeriod(period) {
+  list.period = period;
+  byId("period").hidden = !period;
+  if (period) {
+    byId("period").textContent = `${period.label} ×`;
+    byId("series").value = period.index;
+    byId("events").scrollIntoView();
+  }
+  filterEvents();
+}
+
+function filterEvents() {
+  const series = byId("series").value, least = Number(byId("least").value), text = byId("find").value.trim().toLowerCase();
+  list.matching = events.filter((event) => (
+    (series === "" || event.series === Number(series)) && event.seconds >= least
+    && (!list.period || list.period.holds(event))
+    && (!text || `${event.when} ${event.id} ${event.file}`.toLowerCase().includes(text))
+  )).sort(ORDERS[byId("order").value]);
+  showPage(0);
+}
+
+function addCard(event) {
+  const card = add(byId("cards"), "li"), aside = (text) => add(card, "p", { class: "quiet", title: text }, text);
+  if (event.picture) add(card, "img", { src: event.picture, alt: "The event at its largest" });
+  add(card, "p", { class: "when" }, event.when);
+  add(card, "p", {}, `${lengthText(event.seconds)} · ${number(event.area)} px`);
+  if (names.length > 1) add(card, "p", {}, names[event.series]);
+  if (event.file) aside(`${event.position} in ${event.file}`);
+  aside(event.id);
+}
+
+function showPage(page) {
+  const count = list.matching.length, first = page * PAGE, stop = Math.min(first + PAGE, count);
+  list.page = page;
+  byId("cards").replaceChildren();
+  list.matching.slice(first, stop).forEach(addCard);
+  byId("shown").textContent = count ? `${number(first + 1)}–${number(stop)} of ${number(count)}` : "No event matches.";
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = stop === count;
+}
+
+for (const select of [byId("series"), byId("hours-series")].filter(Boolean)) {
+  names.forEach((name, index) => add(select, "option", { value: index }, name));
+}
+if (events.length) {
+  for (const id of ["series", "order", "least", "find"]) byId(id).addEventListener("input", filterEvents);
+  byId("previous").addEventListener("click", () => showPage(list.page - 1));
+  byId("next").addEventListener("click", () => showPage(list.page + 1));
+  byId("period").addEventListener("click", () => choosePeriod(null));
+  filterEvents();
+}
+if (data.timeline) {
+  let drawn = byId("timeline").clientWidth;
+  drawCharts();
+  byId("hours-series")?.addEventListener("input", drawHours);
+  addEventListener("resize", () => {
+    if (drawn !== (drawn = byId("timeline").clientWidth)) drawCharts();
+  });
+}

@@ -1,0 +1,60 @@
+"""Filling the template. Names reach the page only through its escaping, or as JSON that the script shows as text."""
+
+import base64
+import hashlib
+from functools import partial
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from tensorbg.printing import clock_text
+from tensorbg.queries.times import Calendar
+from tensorbg.report.thumbnails import Thumbnails
+from tensorbg.report.words import counted, length_text, moment_text
+
+
+def render(calendar: Calendar, **values: Any) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters.update(counted=counted, length_text=length_text, moment=partial(moment_text, calendar))
+    template, style, script = (
+        files("tensorbg.report").joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return environment.from_string(template).render(
+        values, calendar=calendar, style=style, script=script, policy=policy, version=version("tensorbg")
+    )
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def event_rows(
+    events: pd.DataFrame, series: list[tuple[str, str]], thumbnails: Thumbnails, sources: bool
+) -> list[list[Any]]:
+    """In the order in which page.js names them."""
+    places = {pair: number for number, pair in enumerate(series)}
+    return [
+        [
+            event.id,
+            places[event.camera, event.region],
+            event.start_time.value // 10**6,
+            clock_text(event.start_time, 1),
+            event.duration,
+            event.peak_area,
+            PurePath(event.source).name if sources else "",
+            clock_text(pd.Timedelta(seconds=event.source_seconds)) if sources else "",
+            thumbnails.pictures.get(event.Index, ""),
+        ]
+        for event in events.itertuples()
+    ]

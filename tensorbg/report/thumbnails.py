@@ -1,0 +1,82 @@
+"""Pictures of the largest events, within a limit of time and bytes."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tensorbg.queries.areas import side_by_side
+from tensorbg.queries.cameras import Camera
+from tensorbg.queries.reading import Reading
+from tensorbg.report.encoding import fitted, jpeg
+from tensorbg.report.stills import Stills
+from tensorbg.report.words import counted
+from tensorbg_core.tiles import Box
+
+MOST = 300
+DECODING_SECONDS = 30.0
+WIDTH, HEIGHT = 256, 192
+SURROUNDINGS = 1.4  # a crop's side over its box's
+LEAST_WIDTH = 128  # pixels of a crop, so that a speck can be placed in the scene
+OUTLINE = 255, 196, 61
+SILHOUETTE = np.array([(38, 45, 54), (214, 222, 230)], np.uint8)
+TOO_SLOW = "decoding took too long"
+
+
+@dataclass
+class Thumbnails:
+    pictures: dict[int, str] = field(default_factory=dict)  # by row of the events
+    reasons: Counter[str] = field(default_factory=Counter)  # why some are silhouettes
+
+    def excuses(self) -> list[str]:
+        return [
+            f"The mask's silhouette stands in for {counted(count, 'picture')}, because {reason}."
+            for reason, count in self.reasons.items()
+        ]
+
+
+def thumbnails_of(cameras: list[Camera], events: pd.DataFrame) -> Thumbnails:
+    """Cameras and regions take turns, so that a near view does not crowd out a far one."""
+    ranks = events.groupby(["camera", "region"], sort=False).peak_area.rank(method="first", ascending=False)
+    chosen = events.loc[ranks.nsmallest(MOST).index].sort_values("peak_time")
+    found, deadline = Thumbnails(), time.monotonic() + DECODING_SECONDS
+    for camera in cameras:
+        rest = chosen[chosen.camera == camera.name]
+        while len(rest):
+            times = pd.Index(rest.peak_time).as_unit("ns").asi8
+            reading, _ = next(camera.readings(range(times[0], times[0] + 1)))
+            is_here = times <= reading.times[-1]
+            rows = list(rest[is_here].assign(place=np.searchsorted(reading.times, times[is_here])).itertuples())
+            made = side_by_side(partial(_thumbnail, reading, Stills(reading), deadline), rows)
+            found.pictures |= {row.Index: picture for row, (picture, _) in zip(rows, made, strict=True)}
+            found.reasons.update(reason for _, reason in made if reason)
+            rest = rest[~is_here]
+    return found
+
+
+def _thumbnail(reading: Reading, stills: Stills, deadline: float, event: Any) -> tuple[str, str | None]:
+    box = Box(event.top, event.left, event.bottom, event.right)
+    crop = _crop(box, reading.shape)
+    still = stills.at(event.place) if time.monotonic() < deadline else TOO_SLOW
+    if isinstance(still, str):
+        mask = reading.masks(range(event.place, event.place + 1), crop)[0]
+        return jpeg(fitted(SILHOUETTE[mask.astype(np.uint8)], WIDTH, HEIGHT)), still
+    picture = fitted(still[crop.slices], WIDTH, HEIGHT)
+    last, scale = np.array(picture.shape[:2]) - 1, picture.shape[1] / (crop.right - crop.left)
+    corners = (np.reshape(box, (2, 2)) - crop[:2]) * scale
+    (top, left), (bottom, right) = corners.round().astype(int).clip(0, last)
+    picture[[top, bottom], left : right + 1] = picture[top : bottom + 1, [left, right]] = OUTLINE
+    return jpeg(picture), None
+
+
+def _crop(box: Box, shape: tuple[int, int]) -> Box:
+    """Around the box, and in a thumbnail's proportions where the frame allows."""
+    wanted = max(SURROUNDINGS * max(box.right - box.left, (box.bottom - box.top) * WIDTH / HEIGHT), LEAST_WIDTH)
+    height, width = min(round(wanted * HEIGHT / WIDTH), shape[0]), min(round(wanted), shape[1])
+    top = min(max((box.top + box.bottom - height) // 2, 0), shape[0] - height)
+    left = min(max((box.left + box.right - width) // 2, 0), shape[1] - width)
+    return Box(top, left, top + height, left + width)
