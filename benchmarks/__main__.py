@@ -17,6 +17,8 @@ PARTS = (
     "clusters",
     "dispatch",
     "endurance",
+    "queries",
+    "sizes",
     "accuracy",
     "ingredients",
     "copies",

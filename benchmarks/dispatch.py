@@ -47,7 +47,7 @@ def unit(*_: object) -> dict[int, list[str]]:
 
 def _blank(path: Path, _: object) -> Blank:
     times = Packed(np.arange(86_400 * footage.RATE // FILES) * 10**9 // footage.RATE)
-    return Blank(path, 1, path.name, (0,), footage.FULL_HD[::-1], footage.RATE, times, times, (), ())
+    return Blank(path, 1, path.name, (0,), footage.FULL_HD[::-1], footage.RATE, times, (), ())
 
 
 def _drive(folder: Path, flags: str) -> tuple[float, list[int]]:
@@ -56,7 +56,7 @@ def _drive(folder: Path, flags: str) -> tuple[float, list[int]]:
     options = {spelled(key[2:]): value for key, value in zip(words[::2], words[1::2], strict=True)}
     request = request_for(folder / "in", folder / "out/{date}.zarr", options | {"segment": FRAMES, "prefect": False})
 
-    def summary(run: Run, _: object) -> Summary:
+    def summary(run: Run) -> Summary:
         """The units have left no receipts to sum up."""
         assert run.claim.store.published() == run.layout.count == UNITS * FRAMES
         peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
@@ -55,9 +56,11 @@ def kept(name: str, write: Callable[[Path], None]) -> Path:
     return path
 
 
-def encode(path: Path, frames: Iterable[Bytes], **options: str) -> None:
+def encode(
+    path: Path, frames: Iterable[Bytes], rate: int | Fraction = RATE, codec: str = "h264", **options: str
+) -> None:
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", RATE, {"preset": "veryfast", "crf": "23", "g": str(GOP)} | options)
+        stream = container.add_stream(codec, rate, {"preset": "veryfast", "crf": "23", "g": str(GOP)} | options)
         for number, pixels in enumerate(frames):
             if not number:
                 stream.height, stream.width = pixels.shape[:2]

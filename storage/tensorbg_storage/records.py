@@ -67,7 +67,7 @@ class Record(BaseModel, frozen=True):
         if part is None:
             numbers = Packed(np.arange(self.first + self.frames))
             facts = place(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
-            part = Gone(*facts, numbers, numbers, (), (), self.duration)
+            part = Gone(*facts, numbers, (), (), self.duration)
         return Stretch(self.key, part, range(self.first, self.first + self.frames), self.start, self.named)
 
 

@@ -44,7 +44,7 @@ def camera_of(dataset: xr.Dataset) -> Camera:
 
 def _with_time_axis(dataset: xr.Dataset) -> xr.Dataset:
     one = {name: dataset[name].variable.set_dims(("time", *dataset[name].dims)) for name in ("mask", "valid", "frame")}
-    return xr.Dataset(one, {"time": [dataset.time.values], "y": dataset.y, "x": dataset.x}, dataset.attrs)
+    return xr.Dataset(one, {"time": [dataset.time.values], "y": dataset.y.values, "x": dataset.x.values}, dataset.attrs)
 
 
 def _is_untouched(array: xr.DataArray) -> bool:

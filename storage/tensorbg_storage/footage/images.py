@@ -123,7 +123,6 @@ def index_images(paths: Sequence[Place], source_fps: float | None, times: Intege
         shape=Orientation.of(first).turned(stored),
         rate=rate,
         times=Packed(steady_times(len(paths), rate) if times is None else times),
-        keyframes=Packed(np.arange(len(paths))),
         notes=tuple(notes),
         losses=tuple(losses),
         names=zlib.compress(os.fsencode("/".join(path.name for path in paths))),

@@ -19,7 +19,7 @@ CHECKPOINT = 1024  # packets or images
 
 @dataclass(frozen=True)
 class Part(ABC):
-    """One indexed file or image folder. Its frames, times and keyframes count from its own start."""
+    """One indexed file or image folder. Its frames and times count from its own start."""
 
     path: Place
     size: int
@@ -28,7 +28,6 @@ class Part(ABC):
     shape: Shape
     rate: float
     times: Packed
-    keyframes: Packed
     notes: tuple[str, ...]
     losses: tuple[str, ...]  # what is damaged or missing
 
@@ -100,15 +99,6 @@ class Source:
         # A camera whose rate is a little off runs into its next file, whose first frames then bunch up.
         steps = np.arange(len(times)) * (1 if len(self.stretches) == 1 else 1000)
         return read_only(np.maximum.accumulate(times - steps) + steps)
-
-    @cached_property
-    def keyframes(self) -> Integers:
-        """The rising numbers of the frames at which decoding can start."""
-        found = []
-        for stretch, first in zip(self.stretches, self.bounds, strict=False):
-            keys = stretch.part.keyframes.array - stretch.frames.start
-            found.append(first + keys[(keys >= 0) & (keys < len(stretch.frames))])
-        return read_only(np.concatenate(found))
 
     def trace(self, numbers: Integers) -> tuple[Integers, Integers]:
         """The stretch of each frame, and its number in that stretch's file."""

@@ -62,7 +62,6 @@ def index_video(path: Place, source_fps: float | None) -> Video:
         shape=order.trial.orientation.turned(order.trial.shape),
         rate=rate,
         times=Packed(times),
-        keyframes=Packed(layout.keys.array[1]),
         notes=(*_notes(found, order, layout), *time_notes),
         losses=(*found.losses, *_losses(found, order, layout)),
         layout=layout,

@@ -32,7 +32,6 @@ def test_numbered_images(tmp_path, pattern):
     source = open_footage([write_images(tmp_path, PICTURES, pattern)])
     np.testing.assert_array_equal(pixels(source), PICTURES)
     np.testing.assert_array_equal(source.times, np.arange(12) * 40_000_000)
-    assert source.keyframes.tolist() == list(range(12))
     assert len(source.notes) == 1
     assert "taken as 25 frames a second" in source.notes[0]
 

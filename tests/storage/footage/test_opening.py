@@ -37,7 +37,6 @@ def test_a_folder_is_one_timeline_in_natural_order(tmp_path):
     source = open_footage([tmp_path])
     np.testing.assert_array_equal(pixels(source), PICTURES)
     np.testing.assert_array_equal(source.times, np.arange(30) * 40_000_000)
-    assert {0, 10, 20} <= set(source.keyframes)
     assert source.faults == {str(tmp_path / "clip5.mkv"): f"{tmp_path / 'clip5.mkv'} is empty"}
     assert "skipped thumbnail1.jpg" in source.notes[0]
 

@@ -124,8 +124,8 @@ def test_unwanted_disposable_frames_are_not_decoded(tmp_path, monkeypatch, name)
 
 
 def test_keyframes(tmp_path):
-    assert open_footage([clip(tmp_path)]).keyframes.tolist() == [0, 10, 20, 30, 40, 50]
-    assert open_footage([clip(tmp_path, "intra_refresh.mp4")]).keyframes.tolist() == [0]
+    assert open_footage([clip(tmp_path)]).stretches[0].part.layout.keys.array[1].tolist() == [0, 10, 20, 30, 40, 50]
+    assert open_footage([clip(tmp_path, "intra_refresh.mp4")]).stretches[0].part.layout.keys.array[1].tolist() == [0]
 
 
 def test_times_come_from_timestamps(tmp_path):
