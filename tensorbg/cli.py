@@ -1,12 +1,9 @@
 """The command line. Each command imports what it needs, so that help and mistakes come at once."""
 
-import json
-import math
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -14,7 +11,7 @@ from typing import Annotated, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
-from tensorbg.commands import questions
+from tensorbg.commands import evaluate, pictures, questions
 from tensorbg.commands.report import report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config import read_assignments, read_config
@@ -193,6 +190,9 @@ def nightly(
 
 app.command(questions.events)
 app.command(questions.activity)
+app.command(pictures.render)
+app.command(pictures.clips)
+app.command(pictures.preview)
 app.command(report)
 
 
@@ -213,28 +213,7 @@ def verify(store: str, /) -> int:
     return verify_all(store)
 
 
-@app.command
-def evaluate(store: str, sequence: str, /, *, as_json: Annotated[bool, Parameter(name="--json")] = False) -> None:
-    """Score the masks of a store against ground truth.
-
-    Parameters
-    ----------
-    store
-        The store that `run` wrote for the sequence's input folder.
-    sequence
-        A folder in the layout of CDnet, with groundtruth/gt000001.png and so on.
-    as_json
-        Print JSON, with the counts of pixels.
-    """
-    from tensorbg import evaluation
-
-    counts, frames = evaluation.evaluate(store, evaluation.labels(sequence))
-    scores = {name: getattr(counts, name.lower()) for name in ("F", "precision", "recall", "TPR", "FPR")}
-    if as_json:
-        defined = {name.lower(): None if math.isnan(score) else score for name, score in scores.items()}
-        print(json.dumps({"frames": frames, **defined, **asdict(counts)}))
-    else:
-        print(f"{'frames':<12}{frames}", *(f"{name:<12}{score:.4f}" for name, score in scores.items()), sep="\n")
+app.command(evaluate.evaluate)
 
 
 @app.command

@@ -1,0 +1,1 @@
+"""Checking events against a list of times that someone typed."""
