@@ -9,6 +9,8 @@ from tensorbg.api import request_for
 from tensorbg.demo.picture import picture
 from tensorbg.demo.scene import COUNT, RATE, SHAPE, Scene
 from tensorbg.evaluation import evaluate
+from tensorbg.queries.results import Results
+from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.metrics import FOREGROUND
 from tensorbg_flows.driver import Progress
@@ -21,13 +23,14 @@ from tensorbg_storage.video import write_video
 log = logging.getLogger("tensorbg")
 
 SHOWN = 130  # the frame in the picture
+FILES = "scene.mp4", "scene.zarr", "picture.png", "report.html"
 MARKER = ".tensorbg-demo"
 
 
 def run_demo(folder: Path, progress: Progress) -> str:
-    """Leave a video, its store and a picture in `folder`, and return a report."""
-    video, store, image = (expanded(folder) / name for name in ("scene.mp4", "scene.zarr", "picture.png"))
-    _reserve(video, store, image)
+    """Leave a video, its store, a picture and a report in `folder`, and return what to tell the user."""
+    video, store, image, page = (expanded(folder) / name for name in FILES)
+    _reserve(video, store, image, page)
     log.info("Drawing a riverside scene with swaying trees, rippling water and sensor noise")
     scene = Scene()
     write_video(video, map(scene.frame, range(COUNT)), SHAPE, RATE)
@@ -37,12 +40,14 @@ def run_demo(folder: Path, progress: Progress) -> str:
     counts, _ = evaluate(store, ((n, scene.truth(n) * np.uint8(FOREGROUND)) for n in range(COUNT)))
     results = Store.open(store)
     write_image(image, picture(scene.frame(SHOWN), results.array("tensor")[1], results.array("mask")[SHOWN]))
+    write_report(Results.open(store), page)
     return (
         f"{summary}\n"
         f"Against the known truth: F {counts.f:.3f}, precision {counts.precision:.3f}, recall {counts.recall:.3f}\n"
         f"video    {video}\n"
         f"store    {store}\n"
-        f"picture  {image} (a frame, its structure tensor, and what was found to move)"
+        f"picture  {image} (a frame, its structure tensor, and what was found to move)\n"
+        f"report   {page} (open it in a browser)"
     )
 
 

@@ -7,7 +7,7 @@ const FULLY = 0.95; // of an interval; files seldom join exactly
 const ORDERS = {
   earliest: (a, b) => a.time - b.time,
   latest: (a, b) => b.time - a.time,
-  largest: (a, b) => Boolean(b.picture) - Boolean(a.picture) || b.area - a.area,
+  largest: (a, b) => b.area - a.area,
   longest: (a, b) => b.seconds - a.seconds,
 };
 
@@ -56,7 +56,7 @@ function addTicks(chart, ticks, y) {
   let free = 0;
   for (const [x, label] of ticks) {
     const width = 7.5 * label.length;
-    if (x < free || x + width > chart.clientWidth + 8) continue;
+    if (x < free || x + width > chart.clientWidth) continue;
     add(chart, "line", { x1: x, x2: x, y1: y, y2: y + 16 });
     add(chart, "text", { x: x + 4, y: y + 16 }, label);
     free = x + width + 12;
@@ -65,7 +65,7 @@ function addTicks(chart, ticks, y) {
 
 function drawBars(parent, series, index) {
   const { edges, labels, ticks } = data.timeline;
-  const most = largest(series.active), height = names.length > 2 ? 56 : 110;
+  const most = largest(series.active), height = names.length > 1 ? 60 : 96;
   const heading = add(parent, "h3", {}, `${names[index]} `);
   add(heading, "span", {}, most ? `tallest bar ${lengthText(most)}` : "");
   const chart = add(parent, "svg", { class: "chart", height: height + 20, role: "img", "aria-label": "Activity" });
@@ -89,7 +89,7 @@ function hourGrid(parent) {
   const { days, weekdays } = data.hours, across = days.length > MOST_ROWS;
   const [columns, rows, left, height] = across ? [days.length, 24, 42, 11] : [24, days.length, 76, 20];
   const chart = add(parent, "svg", { class: "chart", height: rows * height + 20, role: "img", "aria-label": "Hours" });
-  const width = (chart.clientWidth - left) / columns;
+  const width = Math.max(chart.clientWidth - left, 0) / columns;
   const dayLabels = days.map((day, n) => [n, across ? day : `${weekdays[n]} ${day.slice(5)}`]);
   const hourLabels = [0, 3, 6, 9, 12, 15, 18, 21].map((hour) => [hour, `${twoDigits(hour)}:00`]);
   const firsts = dayLabels.filter(([n, day]) => (days.length > 90 ? day.endsWith("-01") : n % 7 === 0));
@@ -183,10 +183,15 @@ if (events.length) {
   filterEvents();
 }
 if (data.timeline) {
-  let drawn = byId("timeline").clientWidth;
+  let drawn = byId("timeline").clientWidth, timer;
   drawCharts();
   byId("hours-series")?.addEventListener("input", drawHours);
   addEventListener("resize", () => {
-    if (drawn !== (drawn = byId("timeline").clientWidth)) drawCharts();
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      const width = byId("timeline").clientWidth;
+      if (width !== drawn) drawCharts();
+      drawn = width;
+    }, 150);
   });
 }
