@@ -24,6 +24,7 @@ from tensorbg_flows.machine import usable_cores
 from tensorbg_storage.footage import Source
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.footage.video import Video
 
 MOMENTS = 3  # a second apart
 MOST_REACH = 8000  # source frames to index on either side
@@ -97,6 +98,16 @@ def _shortened(settings: Settings, footage: Footage, moments: range) -> tuple[Fo
         margin = margin * 2 // 3
 
 
+def _keyframes(source: Source) -> np.ndarray:
+    """The numbers of the frames at which decoding can start."""
+    found = [source.bounds[:-1]]
+    for stretch, first in zip(source.stretches, source.bounds, strict=False):
+        part = stretch.part
+        keys = (part.layout.keys.array[1] if isinstance(part, Video) else np.arange(part.count)) - stretch.frames.start
+        found.append(first + keys[(keys >= 0) & (keys < len(stretch.frames))])
+    return np.unique(np.concatenate(found))
+
+
 class _Held:
     """The footage that a run would see, with the default method's samples decoded once for all sensitivities.
 
@@ -141,7 +152,7 @@ class _Held:
         self._held |= self._decoded(exact)
 
     def _hold(self, samples: list[int]) -> None:
-        numbers, keys, area = self.numbers[samples], np.append(0, self._source.keyframes), Box.whole(self.shape).area
+        numbers, keys, area = self.numbers[samples], _keyframes(self._source), Box.whole(self.shape).area
         starts = keys[np.searchsorted(keys, numbers, "right") - 1]
         way = int((numbers - starts)[np.diff(starts, append=-1) != 0].sum())
         nearer = starts + ((numbers - starts) * min(1, DECODED_PIXELS / area / max(way, 1))).astype(int)

@@ -67,7 +67,7 @@ class _Reader:
     def _times(self, row: Row) -> tuple[int, int]:
         first, last, dated = _joined(row, "start"), _joined(row, "end"), self._calendar.dated
         if not first:
-            raise TensorbgError(f"{self._path} line {row.line} has no start; give it one, or begin the line with #")
+            raise TensorbgError(f"{self._path} line {row.line} has no start; give it one, or put '# ' before it")
         start = end = self._read(row, first, self._spelling.clock if dated else self._spelling.length)
         if last and not (dated and "end" not in row.cells and ":" not in last):
             end = self._read(row, last, (lambda text: self._end(text, start)) if dated else self._spelling.length)

@@ -26,7 +26,7 @@ _FILLERS = {"event", "of", "and", "local", "clock", "name", "id", "no", "number"
 _NAMES = {"camera": "camera", "cam": "camera", "region": "region", "zone": "region"}
 
 _DATE = re.compile(rf"(?i)\d+[-/.]\d+[-/.]\d+|[\w\s,./-]*{MONTH}[\w\s,./-]*\d{{2}}")
-_TIME = re.compile(r"(?i)[-+]?\.?\d[\d\s:.,/+-]*(?:(?:[thmsz]|min|sec|[ap]\.?m\.?|utc)[\d\s:.,+-]*)*|.*\d:\d\d.*")
+_TIME = re.compile(r"(?i)[-+]?\.?\d[\d\s:.,/+-]*(?:(?:[thmsze–—]|to|min|sec|[ap]\.?m\.?|utc)[\d\s:.,+-]*)*|.*\d:\d\d.*")
 _RANGE = re.compile(r"(?i)\s+(?:-|to)\s+|\s*[–—]\s*|(?<=:\d\d)-(?=\d+:\d\d:\d\d)")
 
 
@@ -41,8 +41,8 @@ def read_rows(path: Path, names: Mapping[str, Collection[str]]) -> list[Row]:
     try:
         tables = {separator: list(_lines(text, separator)) for separator in SEPARATORS}
     except csv.Error as error:
-        raise TensorbgError(f"{path} is not a table ({error}); save it as CSV") from None
-    headers = {separator: _header(lines) for separator, lines in tables.items()}
+        raise TensorbgError(f"{path} is not a table: {error}; correct that, or save it as CSV") from None
+    headers = {separator: _header(lines, separator) for separator, lines in tables.items()}
     best = max(SEPARATORS, key=lambda separator: sum(bool(role) for role, _ in headers[separator][1]))
     place, columns = headers[best]
     if columns:
@@ -70,7 +70,11 @@ def _text(path: Path) -> str:
 
 def _lines(text: str, separator: str) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    last = 0
     for row in reader:
+        if reader.line_num > last + 1 and text.count('"') % 2:  # it would swallow the rows below
+            raise csv.Error(f"the quote in line {last + 1} is not closed")
+        last = reader.line_num
         cells = [" ".join(cell.strip("\ufeff\x1a").split()) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
@@ -79,7 +83,8 @@ def _lines(text: str, separator: str) -> Iterator[Line]:
 
 
 def _entries(lines: list[Line]) -> list[Line]:
-    return [line for line in lines if not re.match(r"#(?![\w#/]+[!?]?$)|[-=_|+: ]{2,}$", "".join(line[1]))]
+    """Without comments and rules. A comment needs its space, since #1 and #VALUE! are cells."""
+    return [line for line in lines if not re.match(r"#+( |$)|[-=_|+: ]{2,}$|```\w*$", " ".join(line[1]))]
 
 
 def _fit(lines: list[Line], separator: str) -> float:
@@ -100,7 +105,7 @@ def _is_spelled(cell: str) -> bool:
     return bool(re.match(rf"(?i)(\w+, )?{MONTH}\.? \d\d?\b|\w+, \d", cell))
 
 
-def _header(lines: list[Line]) -> tuple[int, list[tuple[str, str]]]:
+def _header(lines: list[Line], separator: str) -> tuple[int, list[tuple[str, str]]]:
     """Its place, and the role and unit of each column. A title may look like a header, but has fewer columns."""
     found: tuple[int, list[tuple[str, str]]] = 0, []
     for place, (_, cells) in enumerate(lines):
@@ -109,6 +114,8 @@ def _header(lines: list[Line]) -> tuple[int, list[tuple[str, str]]]:
                 break
             continue
         columns = [_column(cell) for cell in cells]
+        if separator == " " and 2 * sum(bool(role) for role, _ in columns) <= len(columns):
+            continue  # a sentence, with a word such as "at" in it
         if any(role.startswith("start") for role, _ in columns) and len(columns) >= len(found[1]):
             found = place, columns
     return found
@@ -145,7 +152,7 @@ def _under(path: Path, line: Line, columns: list[tuple[str, str]]) -> Row:
             continue
         if role in found:
             raise TensorbgError(f"{path} line {number}: both {found[role]!r} and {cell!r} are its {role}; keep one")
-        found[role] = cell + unit * bool(re.fullmatch(r".*:[\d.,]+" if unit == " UTC" else r"[\d.,]+", cell))
+        found[role] = cell + unit * bool(re.fullmatch(r".*[:_T][\d.,]+" if unit == " UTC" else r"[\d.,]+", cell))
     if not any(role.startswith("end") for role in found) and len(ends := _split(found.get("start", ""))) == 2:
         found["start"], found["end"] = ends
     return Row(number, found)

@@ -46,9 +46,9 @@ class Spelling:
             r"(\d{1,3}(?:,\d{3})+(?=\.)|\d{1,3}(?:\.\d{3})+(?=,)|\d{1,3}(?:[ ']\d{3})+)(.*)", text
         ):
             text = re.sub(r"\D", "", found[1]) + found[2]
-        if not re.search(r":([6-9]\d|\d{3})", text) and re.match(r"\+?[.,]?\d", text):
+        if not re.search(r":([6-9]\d|\d{3})", text) and re.fullmatch(r"\+?[.,]?\d([^+]|(?<=[eE])\+)*", text):
             with suppress(TensorbgError):
-                return duration(text.replace(",", ".").lstrip("+"), "")
+                return duration(text.replace(",", ".").replace("+", ""), "")
         clockless = "this footage has no clock times; " * (not self._calendar.dated)
         raise ValueError(f"{clockless}write seconds, m:ss or h:mm:ss")
 
