@@ -4,11 +4,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
+from itertools import chain, islice, takewhile
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -17,26 +19,47 @@ from benchmarks import footage
 from benchmarks.tables import header, row
 from tensorbg_flows.machine import usable_cores
 
-PEER_FRAMES = 250  # for each process
+PEER_SECONDS = 4  # for each process
 WARM_UP = 25  # frames in which MOG2 first touches its memory
 
 
-def mog2_rate(video: Path) -> float:
-    cv2.setNumThreads(1)
-    capture = cv2.VideoCapture(str(video), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-    model = cv2.createBackgroundSubtractorMOG2()
-    for number in range(WARM_UP + PEER_FRAMES):
-        if number == WARM_UP:
-            start = time.perf_counter()
-        model.apply(capture.read()[1])
-    return PEER_FRAMES / (time.perf_counter() - start)
+def _files(source: Path) -> list[Path]:
+    return sorted(source.iterdir()) if source.is_dir() else [source]
 
 
-def decoding_rate(video: Path) -> float:
-    with av.open(str(video)) as container:
+def _pictures(file: Path) -> Iterator[Any]:
+    if file.suffix == ".jpg":
+        yield cv2.imread(str(file))
+        return
+    capture = cv2.VideoCapture(str(file), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    while (picture := capture.read()[1]) is not None:
+        yield picture
+
+
+def _decoded(file: Path) -> Iterator[Any]:
+    if file.suffix == ".jpg":
+        yield from _pictures(file)
+        return
+    with av.open(str(file)) as container:
         container.streams.video[0].thread_count = 1
-        start = time.perf_counter()
-        return sum(1 for _ in islice(container.decode(video=0), 6 * PEER_FRAMES)) / (time.perf_counter() - start)
+        yield from container.decode(video=0)
+
+
+def _rate(work: Iterator[Any], seconds: float) -> float:
+    deque(islice(work, WARM_UP), 0)
+    start = time.perf_counter()
+    count = sum(1 for _ in takewhile(lambda _: time.perf_counter() < start + seconds, work))
+    return (count + 1) / (time.perf_counter() - start)
+
+
+def mog2_rate(source: Path) -> float:
+    cv2.setNumThreads(1)
+    pictures = chain.from_iterable(map(_pictures, _files(source)))
+    return _rate(map(cv2.createBackgroundSubtractorMOG2().apply, pictures), PEER_SECONDS)
+
+
+def decoding_rate(source: Path) -> float:
+    return _rate(chain.from_iterable(map(_decoded, _files(source))), PEER_SECONDS / 2)
 
 
 def peer_rate(peer: Callable[[Path], float], video: Path, cores: int = 0) -> float:
@@ -46,7 +69,7 @@ def peer_rate(peer: Callable[[Path], float], video: Path, cores: int = 0) -> flo
         return sum(pool.map(peer, [video] * cores))
 
 
-def command(video: Path, store: Path, flags: str) -> list[str]:
+def command(video: Path | str, store: Path | str, flags: str) -> list[str]:
     return [sys.executable, "-m", "tensorbg", "run", str(video), "-o", str(store), "--no-prefect", *flags.split()]
 
 
@@ -68,7 +91,6 @@ def report(data: Path) -> None:
             (1500, "--method subspace"),
             (1500, "--method gmm"),
         ],
-        (640, 480): [(6000, "")],
     }
     header("Command", "Footage", "Frames a second", "MOG2", "Ratio", "Time against decoding alone")
     for size, cases in runs.items():

@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
     frame: int
     valid: bool
-    cut: bytes
+    cut: seams.Cut
     fields: Fields
 
 
@@ -117,7 +117,9 @@ class Detector:
         with closing(_Watched(self.footage, pulse)) as footage:
             model = self.settings.method.build(footage)
             region, request = self._region(tile), self._request(tile, frames)
-            cutter = seams.TileCutter(tile.sampled(model.stride), region, self._grid.shape, model.smooth)
+            cutter = seams.TileCutter(
+                tile.sampled(model.stride), region, self._grid.shape, model.smooth, tile == Box.whole(footage.shape)
+            )
             for number, scored in zip(frames, model.score(request), strict=True):
                 fields = self._fields(tile, scored) if number in request.fields else {}
                 encoded = b"" if scored.gains is None else cutter(scored.gains)
@@ -133,7 +135,7 @@ class Detector:
             return Result(pieces[0].frame, False, np.zeros(self.footage.shape, np.bool_), fields)
         cells = [tile.sampled(self.model.stride) for tile in tiles]
         cuts = [piece.cut for piece in pieces]
-        joined = seams.join(self._grid.shape, cells, cuts, self.model.smooth, self.model.layers)
+        joined = seams.join(self._grid.shape, cells, cuts, self.model.smooth)
         mask = self.model.mask(joined)
         return Result(pieces[0].frame, True, mask & self.heeded if self.settings.ignore else mask, fields)
 

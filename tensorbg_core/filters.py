@@ -13,19 +13,21 @@ from tensorbg_core.kernels.features import Floats
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """A contiguous, read-only view. numba would compile a kernel again for each other kind of array."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
 def _block_sums(picture: NDArray[Any], size: int, gain: float, offset: float, out: NDArray[Any]) -> None:
     fits = picture.dtype == np.uint8 and size <= 16  # twice as many sums to a register
-    lines = np.empty((2, max(picture.shape[1], out.shape[1] * size)), np.uint16 if fits else np.float32)
-    filters.block_sums(frozen(picture), size, gain, offset, lines, out)
+    lines = np.empty((2, max(picture.shape[-1], out.shape[-1] * size)), np.uint16 if fits else np.float32)
+    planes, outs = (picture, out) if picture.ndim == 3 else (picture[None], out[None])
+    filters.block_sums(frozen(planes), size, gain, offset, lines, outs)
 
 
 def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Floats:
-    """The mean of each square of `size` pixels."""
-    out = np.empty([-(-length // size) for length in picture.shape], np.float32) if out is None else out
+    """The mean of each square of `size` pixels, for (rows, columns) or (planes, rows, columns)."""
+    if out is None:
+        out = np.empty((*picture.shape[:-2], -(-picture.shape[-2] // size), -(-picture.shape[-1] // size)), np.float32)
     _block_sums(picture, size, 1 / size**2, 0.0, out)
     return out
 
@@ -33,7 +35,7 @@ def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Float
 def shrink_bytes(picture: Bytes, size: int, out: Bytes) -> None:
     """The same, rounded."""
     if size == 1:
-        out[:] = picture[: len(out), : out.shape[1]]
+        out[:] = picture[..., : out.shape[-2], : out.shape[-1]]
     else:
         _block_sums(picture, size, 1 / size**2, 0.5, out)
 

@@ -15,24 +15,29 @@ import numpy as np
 from tensorbg_core.cut import MAX_GAIN, Cutter, Gains, Mask
 from tensorbg_core.tiles import Box
 
+Cut = bytes | Mask
+
 MARGIN = 16  # of the halo. Any margin is exact; with this one, repairs are rare and small
 
 
 class TileCutter:
     """Cuts `tile`, given the gains of the `region` around it, in a frame of `shape`."""
 
-    def __init__(self, tile: Box, region: Box, shape: tuple[int, int], smooth: int) -> None:
+    def __init__(self, tile: Box, region: Box, shape: tuple[int, int], smooth: int, is_alone: bool = False) -> None:
         self._inside = tile.within(region).slices
+        self._is_whole = is_alone
         self._cutter = Cutter(region.shape, smooth)
         sides = np.s_[0, :], np.s_[:, 0], np.s_[-1, :], np.s_[:, -1]
         self._borders = [side for side, a, b in zip(sides, region, Box.whole(shape), strict=True) if a != b]
 
-    def __call__(self, gains: np.ndarray) -> bytes:
+    def __call__(self, gains: np.ndarray) -> Cut:
         """Encode the cuts of (layers, rows, columns) gains.
 
         Each layer gives its proven foreground as bits and the number of unproven pixels; then, if there are any,
-        their bits and their gains.
+        their bits and their gains. A tile that is alone has no seams, and gives its mask.
         """
+        if self._is_whole:
+            return reduce(np.logical_or, (self._cutter.cut(layer) for layer in gains)).copy()
         parts = []
         for layer in gains:
             lower, upper = self._cutter.bracket(layer, self._borders)
@@ -46,6 +51,11 @@ class TileCutter:
         return b"".join(parts)
 
 
+def packed(cut: Cut) -> bytes:
+    """For a file. A mask becomes one layer with no unproven pixel."""
+    return cut if isinstance(cut, bytes) else np.packbits(cut, axis=1).tobytes() + bytes(4)
+
+
 def _read_bits(stream: BytesIO, tile: Box) -> Mask:
     rows, columns = tile.shape
     width = -(-columns // 8)
@@ -53,10 +63,15 @@ def _read_bits(stream: BytesIO, tile: Box) -> Mask:
     return np.unpackbits(bits, axis=1, count=columns).view(np.bool_)
 
 
-def join(shape: tuple[int, int], tiles: Sequence[Box], cuts: Sequence[bytes], smooth: int, layers: int = 1) -> Mask:
+def join(shape: tuple[int, int], tiles: Sequence[Box], cuts: Sequence[Cut], smooth: int) -> Mask:
     """The union of the layers' whole-frame cuts, from what `TileCutter` gave for tiles that cover the frame."""
-    streams = [BytesIO(cut) for cut in cuts]
-    return reduce(np.logical_or, (_join_layer(shape, tiles, streams, smooth) for _ in range(layers)))
+    if not isinstance(cuts[0], bytes):
+        return cuts[0]
+    streams = [BytesIO(packed(cut)) for cut in cuts]
+    masks = [_join_layer(shape, tiles, streams, smooth)]
+    while streams[0].tell() < len(cuts[0]):
+        masks.append(_join_layer(shape, tiles, streams, smooth))
+    return reduce(np.logical_or, masks)
 
 
 def _join_layer(shape: tuple[int, int], tiles: Sequence[Box], streams: Sequence[BytesIO], smooth: int) -> Mask:

@@ -59,7 +59,7 @@ class StructureTensor:
         blocks = self._blocks(picture, points, stride)
         flat = blocks.reshape(-1, *blocks.shape[2:])
         log_blocks(flat, model_resolvents(self.epsilon, self.epsilon + LARGEST_TRACE), flat)
-        blocks *= np.array([[1 if i == j else 2**0.5] for i, j in triangle(5)], np.float32)
+        blocks *= np.array([[1 if i == j else 2**0.5] * LANES for i, j in triangle(5)], np.float32)
         return blocks.transpose(2, 0, 1, 3).reshape(15, len(blocks), -1)[..., : points.shape[1]]
 
     def _blocks(self, picture: Bytes, points: Box, stride: int) -> Floats:

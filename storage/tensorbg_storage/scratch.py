@@ -9,6 +9,7 @@ import numpy as np
 from numcodecs import Zstd
 
 from tensorbg_core.detector import Piece
+from tensorbg_core.seams import packed
 from tensorbg_storage.folder import SCRATCH, Folder
 
 _CODEC = Zstd(level=1, checksum=True)
@@ -51,12 +52,12 @@ class Scratch:
     def pieces(self, keys: Iterable[str]) -> Iterator[Piece]:
         """Read back what `spill` wrote, holding one file at a time."""
         for key in keys:
-            for frame, valid, cut, packed in msgpack.unpackb(self.folder.read(key)):
+            for frame, valid, cut, encoded in msgpack.unpackb(self.folder.read(key)):
                 fields = {
                     name: np.frombuffer(_CODEC.decode(values), "<f4").reshape(shape)
                     if values
                     else np.empty(shape, "f4")
-                    for name, (shape, values) in packed.items()
+                    for name, (shape, values) in encoded.items()
                 }
                 yield Piece(frame, valid, bytes(_CODEC.decode(cut)) if cut else b"", fields)
 
@@ -69,7 +70,7 @@ def _batches(pieces: Iterable[Piece], limit: int) -> Iterator[tuple[int, bytes]]
     records, size = [], 0
     for piece in pieces:
         # Zstandard cannot read back an empty buffer, which a tile between the points of the field's grid gives.
-        cut = _CODEC.encode(piece.cut) if piece.cut else b""
+        cut = _CODEC.encode(content) if (content := packed(piece.cut)) else b""
         fields = {
             name: (field.shape, _CODEC.encode(np.ascontiguousarray(field, "<f4")) if field.size else b"")
             for name, field in piece.fields.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import zarr
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, Folder, folder_at
@@ -32,8 +32,9 @@ class Provenance(BaseModel, frozen=True):
     notes: list[str]
     faults: dict[str, str]  # by the path of the recording
     incomplete_from: int | None = None  # the first frame that was computed while some source was missing
-    camera: str | None = None
-    regions: dict[str, str] = {}  # to watch
+    # New attributes have our prefix, as users may have added their own.
+    camera: str | None = Field(None, alias="tensorbg_camera")
+    regions: dict[str, str] = Field({}, alias="tensorbg_regions")  # to watch
 
 
 class Damage(BaseModel, frozen=True):
@@ -167,7 +168,7 @@ class Store:
     def describe(self) -> None:
         """Write the root, which makes the folder a store. Attributes that others have added stay."""
         root = json.loads(self.folder.get(METADATA) or "{}")
-        attributes = root.get("attributes", {}) | self.provenance.model_dump()
+        attributes = root.get("attributes", {}) | self.provenance.model_dump(by_alias=True)
         self.folder.write({METADATA: encode(root | {"zarr_format": 3, "node_type": "group", "attributes": attributes})})
 
     def publish(self, frames: int) -> None:

@@ -15,20 +15,25 @@ from tensorbg_core.kernels.features import Floats
 
 @inner
 def _sum_rows(source: NDArray[Any], first: int, count: int, out: NDArray[Any]) -> None:
-    for x in range(source.shape[1]):
-        out[x] = 0
-    for y in range(first, first + count):
-        row = source[min(max(y, 0), len(source) - 1)]
+    """From the first to the last, two at a time, which halves the passes."""
+    last, odd = len(source) - 1, count % 2
+    row = source[min(max(first, 0), last)]
+    for x in range(len(row)):
+        out[x] = row[x] if odd else 0
+    for y in range(first + odd, first + count, 2):
+        row, below = source[min(max(y, 0), last)], source[min(max(y + 1, 0), last)]
         for x in range(len(row)):
-            out[x] += row[x]
+            out[x] = out[x] + row[x] + below[x]
 
 
 @kernel
 def block_sums(
-    source: NDArray[Any], size: int, gain: float, offset: float, lines: NDArray[Any], out: NDArray[Any]
+    planes: NDArray[Any], size: int, gain: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
 ) -> None:
-    """gain·(the sum of each square) + offset. `lines` is two rows of scratch, as long as `out`'s times `size`."""
-    for i in range(len(out)):
+    """gain·(the sum of each square) + offset. `lines` is two rows of scratch, as long as `outs`' times `size`."""
+    for number in range(len(outs) * outs.shape[1]):
+        plane, i = divmod(number, outs.shape[1])
+        source, out = planes[plane], outs[plane]
         line, spare, left = lines[0], lines[1], size
         _sum_rows(source, i * size, size, line)
         for x in range(source.shape[1], len(line)):
@@ -49,7 +54,7 @@ def block_sums(
 
 @kernel
 def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats) -> None:
-    """Means over squares of side 2·radius + 1, for rows of `depth` numbers a pixel. `line` has room for the margins."""
+    """Means over squares of side 2·radius + 1 ≥ 3, for rows of `depth` numbers a pixel. `line` has room for the margins."""
     width, margin, side = source.shape[1], radius * depth, 2 * radius + 1
     share = float32(1 / side**2)
     for y in range(len(source)):
@@ -57,13 +62,15 @@ def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats
         for x in range(margin):
             line[margin - 1 - x] = line[margin - 1 - x + depth]
             line[margin + width + x] = line[margin + width + x - depth]
-        row = out[y]
+        for x in range(width + 2 * margin):
+            line[x] *= share
+        row, after, next_ = out[y], line[depth:], line[2 * depth :]
         for x in range(width):
-            row[x] = line[x] * share
-        for step in range(1, side):
-            moved = line[step * depth :]
+            row[x] = line[x] + after[x] + next_[x]
+        for step in range(3, side, 2):
+            after, next_ = line[step * depth :], line[(step + 1) * depth :]
             for x in range(width):
-                row[x] += moved[x] * share
+                row[x] = row[x] + after[x] + next_[x]
 
 
 @kernel

@@ -72,6 +72,10 @@ class Lanes:
         """The same bits as another type of the same size."""
         return self._new(self.builder.bitcast(self.value, _vector(np.dtype(dtype), len(self))), np.dtype(dtype))
 
+    def rounded(self) -> Lanes:
+        """A product that the next sum is not fused with."""
+        return self._new(self.value)
+
     def pick(self, order: Iterable[int], more: Lanes | None = None) -> Lanes:
         """The lanes numbered in `order`; those of `more` are numbered after these."""
         return self._new(_shuffle(self.builder, self.value, (self if more is None else more).value, list(order)))

@@ -65,7 +65,6 @@ class Model(ABC):
 
     footage: Footage
     stride: int = 1  # pixels from cell to cell
-    layers: int = 1  # of gains: a signed residual takes two cuts
     smooth: int = 0  # the cut's cost for a unit of outline, in units of gain
 
     @abstractmethod

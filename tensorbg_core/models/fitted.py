@@ -33,7 +33,6 @@ def training_numbers(frame: int, count: int, samples: int, spacing: int) -> list
 class FittedModel(Model):
     """Every unit fits whole frames, whatever its tile; tiles divide only the cut. A model serves one unit at a time."""
 
-    layers = 2
     nanoseconds: ClassVar[float]  # for one cell and frame
 
     def __init__(self, method: Fitted, footage: Footage) -> None:

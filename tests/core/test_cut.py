@@ -124,7 +124,7 @@ def tiled(layers, tile, margin, smooth):
         pieces.append(seams.TileCutter(box, region, shape, smooth)(layers[:, *region.slices]))
         for layer in layers:
             pasted[box.slices] |= cut(layer[region.slices], smooth)[box.within(region).slices]
-    return seams.join(shape, tiles, pieces, smooth, len(layers)), pasted
+    return seams.join(shape, tiles, pieces, smooth), pasted
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -141,8 +141,8 @@ def test_watched_regions_may_change_and_ignored_ones_may_not(tmp_path):
     video, store = record(tmp_path, 0, scene()[:30]), tmp_path / "s.zarr"
     first = tensorbg.run(video, store, ignore=BOX, regions="a=0,0,9,9").load()
     np.testing.assert_array_equal(first.mask, tensorbg.segment(scene()[:30], source_fps=10, ignore=BOX))
-    assert list(tensorbg.run(video, store, ignore=BOX, regions="b=0,0,9,9").attrs["regions"]) == ["b"]
-    assert list(tensorbg.run(video, store, ignore=BOX).attrs["regions"]) == ["b"]
+    assert list(tensorbg.run(video, store, ignore=BOX, regions="b=0,0,9,9").attrs["tensorbg_regions"]) == ["b"]
+    assert list(tensorbg.run(video, store, ignore=BOX).attrs["tensorbg_regions"]) == ["b"]
     with pytest.raises(tensorbg.TensorbgError, match=r"ignore was region1=.* and is now not set"):
         tensorbg.run(video, store)
 

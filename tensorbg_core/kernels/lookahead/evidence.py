@@ -8,6 +8,7 @@ from tensorbg_core.footage import Bytes
 from tensorbg_core.kernels.compiler import inner, kernel
 from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.lookahead.light import BLACK, GREY
+from tensorbg_core.kernels.runs import REGION, Runs, extent
 
 DEEPEST_SHADOW = 0.35  # of the light; anything darker is more often an object
 SHADOW_TINT = 4  # levels of chroma by which a shadow may differ from the dimmed ground
@@ -57,25 +58,39 @@ def gains(
 
 
 @kernel
-def patterns(luma: Bytes, mean: Floats, cells: NDArray[np.int64], clear: Floats, kept: Floats) -> None:
-    """For the flat `cells`: how clear a pattern the background has, and how much of it shows in the picture."""
+def patterns(runs: Runs, inside: NDArray[np.bool_], luma: Bytes, mean: Floats, out: NDArray[np.float64]) -> None:
+    """Add up over the `inside` of each region how clear a pattern the background has, and how much of it shows."""
     rows, columns = luma.shape
-    for cell in cells:
-        y, x = divmod(cell, columns)
-        up, down, left, right = max(y - 1, 0), min(y + 1, rows - 1), max(x - 1, 0), min(x + 1, columns - 1)
-        ratio = max(float32(luma[y, x]) - (BLACK - 4), 1) / max(mean[y, x] - (BLACK - 4), 1)
-        a, b = float32(luma[y, right]) - float32(luma[y, left]), float32(luma[down, x]) - float32(luma[up, x])
-        c, d = ratio * (mean[y, right] - mean[y, left]), ratio * (mean[down, x] - mean[up, x])
-        clear[y, x] = (c * c + d * d) / (c * c + d * d + (2 * CLEAR_SLOPE) ** 2)
-        kept[y, x] = clear[y, x] * 2 * (a * c + b * d) / (a * a + b * b + c * c + d * d + 1)
+    for run in range(len(runs)):
+        y, first, stop = extent(runs, run, columns)
+        up, down, all_clear, all_kept = max(y - 1, 0), min(y + 1, rows - 1), 0.0, 0.0
+        for x in range(first, stop):
+            if inside[y, x]:
+                left, right = max(x - 1, 0), min(x + 1, columns - 1)
+                ratio = max(float32(luma[y, x]) - (BLACK - 4), 1) / max(mean[y, x] - (BLACK - 4), 1)
+                a, b = float32(luma[y, right]) - float32(luma[y, left]), float32(luma[down, x]) - float32(luma[up, x])
+                c, d = ratio * (mean[y, right] - mean[y, left]), ratio * (mean[down, x] - mean[up, x])
+                clear = float32((c * c + d * d) / (c * c + d * d + (2 * CLEAR_SLOPE) ** 2))
+                all_clear += clear
+                all_kept += float32(clear * 2 * (a * c + b * d) / (a * a + b * b + c * c + d * d + 1))
+        out[0, runs[run, REGION]] += all_clear
+        out[1, runs[run, REGION]] += all_kept
 
 
 @kernel
-def steps(distances: Floats, cells: NDArray[np.int64], reach: int, out: Floats) -> None:
-    """For the flat `cells`: the change in distance from `reach` cells before to as many after, on the steeper axis."""
+def rims(runs: Runs, inside: NDArray[np.bool_], distances: Floats, reach: int, out: NDArray[np.float64]) -> None:
+    """Count the cells of each region that are not `inside`, and add up their steps.
+
+    A step is the change in distance from `reach` cells before to as many after, on the steeper axis.
+    """
     rows, columns = distances.shape
-    for cell in cells:
-        y, x = divmod(cell, columns)
-        across = distances[y, min(x + reach, columns - 1)] - distances[y, max(x - reach, 0)]
-        down = distances[min(y + reach, rows - 1), x] - distances[max(y - reach, 0), x]
-        out[y, x] = max(abs(across), abs(down))
+    for run in range(len(runs)):
+        y, first, stop = extent(runs, run, columns)
+        count, steps = 0, 0.0
+        for x in range(first, stop):
+            if not inside[y, x]:
+                across = distances[y, min(x + reach, columns - 1)] - distances[y, max(x - reach, 0)]
+                down = distances[min(y + reach, rows - 1), x] - distances[max(y - reach, 0), x]
+                count, steps = count + 1, steps + max(abs(across), abs(down))
+        out[0, runs[run, REGION]] += count
+        out[1, runs[run, REGION]] += steps

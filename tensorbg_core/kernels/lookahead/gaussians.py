@@ -1,14 +1,15 @@
 """A Gaussian with full covariance for the colour of each cell."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
-from tensorbg_core.kernels.compiler import inner, kernel
+from tensorbg_core.kernels.compiler import LANES, kernel, unrolled
 from tensorbg_core.kernels.features import Floats
+from tensorbg_core.kernels.lanes import Lanes, Memory, maximum, minimum, total
 from tensorbg_core.kernels.lookahead.light import BLACK, GREY
 
 # The least variation that a colour is allowed, as standard deviations.
@@ -76,30 +77,47 @@ def factorise(mean: Floats, covariance: Floats, axes: Floats) -> None:
             axes[6 + plane, k] = light[plane] / np.sqrt(1 + light[0] ** 2 + light[1] ** 2 + light[2] ** 2)
 
 
-@inner
-def _squares(w: Floats, y: int, x: int, a: float, b: float, c: float) -> tuple[float, float]:
+def _squares(w: list[Lanes], a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
     """The squared distance of a difference of colours, with allowance for light and without."""
-    p, q, r = w[0, y, x] * a, w[1, y, x] * a + w[2, y, x] * b, w[3, y, x] * a + w[4, y, x] * b + w[5, y, x] * c
-    sharp, light = p * p + q * q + r * r, w[6, y, x] * p + w[7, y, x] * q + w[8, y, x] * r
-    return abs(sharp - light * light), sharp
+
+    def summed(*pairs: tuple[Lanes, Lanes]) -> Lanes:
+        return total((x * y).rounded() for x, y in pairs)
+
+    p, q, r = summed((w[0], a)), summed((w[1], a), (w[2], b)), summed((w[3], a), (w[4], b), (w[5], c))
+    sharp, light = summed((p, p), (q, q), (r, r)), summed((w[6], p), (w[7], q), (w[8], r))
+    return abs(sharp - summed((light, light))), sharp
+
+
+def _planes(array: Memory, count: int, y: Lanes, x: Lanes) -> list[Lanes]:
+    return [array.at(plane, y, x).load().astype(np.float32) for plane in range(count)]
+
+
+def _distances(picture: Memory, wide: Memory, fitted: Any, y: Lanes, x: Lanes, out: Memory) -> None:
+    change = (new - old for new, old in zip(_planes(picture, 3, y, x), _planes(fitted.mean, 3, y, x), strict=True))
+    usual, sharp = (square.call("sqrt") for square in _squares(_planes(fitted.axes, 9, y, x), *change))
+    mean, scale, restless = _planes(fitted.wide, 3, y, x)
+    widely = minimum(abs(wide.at(y, x).load() - mean) * scale, FAR)
+    out.at(0, y, x).store(usual + (restless * maximum(widely - usual, 0)).rounded())
+    out.at(1, y, x).store(sharp)
+
+
+_block_distances, _cell_distances = unrolled()(_distances), unrolled(1)(_distances)
 
 
 @kernel
 def distances(picture: Bytes, wide: Floats, fitted: Gaussians, out: Floats) -> None:
     """Mahalanobis', with allowance for light and without. Where the scene is restless, the wide mean may raise it."""
-    mean, axes, around = fitted
+    whole = out.shape[2] - out.shape[2] % LANES
     for y in range(out.shape[1]):
-        for x in range(out.shape[2]):
-            a = float32(picture[0, y, x]) - mean[0, y, x]
-            b = float32(picture[1, y, x]) - mean[1, y, x]
-            c = float32(picture[2, y, x]) - mean[2, y, x]
-            out[0, y, x], out[1, y, x] = _squares(axes, y, x, a, b, c)
-        for x in range(out.shape[2]):
-            usual = np.sqrt(out[0, y, x])
-            widely = min(abs(wide[y, x] - around[0, y, x]) * around[1, y, x], float32(FAR))
-            out[0, y, x] = usual + around[2, y, x] * max(widely - usual, float32(0))
-        for x in range(out.shape[2]):
-            out[1, y, x] = np.sqrt(out[1, y, x])
+        for x in range(0, whole, LANES):
+            _block_distances(picture, wide, fitted, y, x, out)
+        for x in range(whole, out.shape[2]):
+            _cell_distances(picture, wide, fitted, y, x, out)
+
+
+@unrolled(1)
+def _is_within(axes: Memory, y: Lanes, x: Lanes, a: Lanes, b: Lanes, c: Lanes, limit: Lanes) -> Lanes:
+    return limit * limit > _squares(_planes(axes, 9, y, x), a, b, c)[0]
 
 
 @kernel
@@ -115,7 +133,7 @@ def settle(pictures: Bytes, cells: NDArray[np.int64], axes: Floats, limit: float
                 a = float32(pictures[n, 0, y, x]) - float32(own[0])
                 b = float32(pictures[n, 1, y, x]) - float32(own[1])
                 c = float32(pictures[n, 2, y, x]) - float32(own[2])
-                if _squares(axes, y, x, a, b, c)[0] < limit**2:
+                if _is_within(axes, y, x, a, b, c, limit):
                     count, sum_a, sum_b, sum_c = count + 1, sum_a + a, sum_b + b, sum_c + c
                 elif n - count >= len(pictures) - need:
                     break

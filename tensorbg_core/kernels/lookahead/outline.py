@@ -50,7 +50,9 @@ def refine(
     """
     step = float32(1 / size)
     for corner in corners:
-        row, column = divmod(corner, mask.shape[1] - 1)
+        row, column = divmod(corner, mask.shape[1])
+        if column == mask.shape[1] - 1:
+            continue
         contrast, clutter = _contrast(mask, luma, ground, row, column)
         say = float32(SAY) * contrast**2 / (contrast**2 + clutter**2 + float32(FAINT**2))
         reach = float32(1) / contrast if contrast else float32(0)

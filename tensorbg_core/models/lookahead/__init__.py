@@ -13,7 +13,7 @@ from tensorbg_core.filters import enlarge
 from tensorbg_core.footage import Bytes, Footage
 from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
 from tensorbg_core.methods.lookahead import Lookahead
-from tensorbg_core.models.lookahead import background, shake
+from tensorbg_core.models.lookahead import background, masks, shake
 from tensorbg_core.models.lookahead.cells import cell_size, to_cells
 from tensorbg_core.models.lookahead.masks import Finder, in_detail
 from tensorbg_core.models.lookahead.schedule import SAMPLES, WITHIN, Schedule
@@ -23,7 +23,7 @@ from tensorbg_core.pictures import crop
 from tensorbg_core.tiles import Box
 
 MIN_SIZE = 6  # pixels, or two cells if that is more
-CELL_NS = 20  # for one cell and frame
+CELL_NS = 45  # for one cell and frame
 SAMPLE_BYTES = 40  # for one cell of one sample, while fitting
 
 
@@ -83,7 +83,7 @@ class LookaheadModel(Model):
     def rehearse(self) -> None:
         pixels = np.zeros((16, 16), np.uint8)
         cells = to_cells((pixels, pixels[:8, :8], pixels[:8, :8]), 4)
-        in_detail(cells[0] > 0, cells[0], cells[0], pixels, 4, 1)
+        masks.rehearse(cells)
         shake.rehearse(cells)
         background.rehearse(cells)
 

@@ -41,7 +41,7 @@ class Samples:
         self.sketches = np.stack([sketch(cells) for cells in pictures])
         if method.uses("shake"):
             few = pictures[:: -(-len(pictures) // 16)]
-            steadier = Steadier(np.sort(few, axis=0, kind="stable")[len(few) // 2])
+            steadier = Steadier(_median(few))
             for cells, drawn in zip(self.pictures, self.sketches, strict=True):
                 if (shift := steadier.shift(cells, drawn)) != STILL:
                     cells[:] = steadier.undo(cells, shift)
@@ -108,6 +108,16 @@ class Background:
 def rehearse(cells: Bytes) -> None:
     planes = cells.astype(np.float32)
     gaussians.settle(cells[None], np.zeros(0, np.int64), planes, 1.0, 1, planes)
+
+
+def _median(pictures: Bytes) -> Bytes:
+    """The upper one. Whole pictures are sorted past each other, as `np.sort` is slow on so many short rows."""
+    rest = list(pictures)
+    for _ in range(len(pictures) - len(pictures) // 2):
+        largest = rest.pop()
+        for n, other in enumerate(rest):
+            rest[n], largest = np.minimum(other, largest), np.maximum(other, largest)
+    return largest.copy()
 
 
 def _showing_scene(sketches: Floats, patches: Patches, method: Lookahead) -> Mask:

@@ -34,8 +34,7 @@ def to_cells(planes: tuple[Bytes, Bytes, Bytes], size: int) -> Bytes:
 def sketch(cells: Bytes) -> Floats:
     """(5, rows, columns) at half size: Y above black, Cb and Cr above grey, and Y's slopes across and down."""
     out = np.empty((5, *(-(-length // 2) for length in cells.shape[1:])), np.float32)
-    for plane in range(3):
-        shrink(cells[plane], 2, out[plane])
+    shrink(cells, 2, out[:3])
     out[:3] -= ZERO
     slopes(out[0], out[3], out[4])
     return out

@@ -54,7 +54,10 @@ class Relighter:
     def _summary(self, drawn: Floats) -> Floats:
         products = np.empty((2, *drawn.shape[1:]), np.float32)
         light.products(drawn, self._sketch, products)
-        return np.stack([shrink(plane, light.BLOCK // 2) for plane in (*drawn[:3], *products)])
+        blocks = np.empty((5, *(-(-2 * length // light.BLOCK) for length in drawn.shape[1:])), np.float32)
+        shrink(drawn[:3], light.BLOCK // 2, blocks[:3])
+        shrink(products, light.BLOCK // 2, blocks[3:])
+        return blocks
 
 
 def _tone(new: Floats, old: Floats, weights: Floats) -> tuple[Floats, float]:

@@ -9,6 +9,7 @@ from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.filters import slopes
 from tensorbg_core.kernels.lookahead import evidence, outline
 from tensorbg_core.kernels.lookahead.gaussians import Gaussians
+from tensorbg_core.kernels.runs import REGION
 from tensorbg_core.methods.lookahead import Lookahead
 from tensorbg_core.models.lookahead.colours import distances, widened
 from tensorbg_core.models.lookahead.light import Relit
@@ -76,29 +77,25 @@ class Finder:
     def _add_crisp(self, mask: Mask, outliers: Mask, far: Floats) -> None:
         """A plain, dim object on plain ground differs from a shadow only in having no penumbra."""
         regions = Regions(outliers)
-        lost = (regions.areas >= max(self._least_area, 64)) & (regions.sums(mask) < regions.areas / 4)
+        lost = regions.areas >= max(self._least_area, 64)
+        lost &= regions.sums(mask, lost) < regions.areas / 4
         if not lost.any():
             return
         place = np.zeros_like(mask)
         regions.paint(place, lost)
-        rim = place ^ erode(place, 1)
-        near, wide = self._work[2:]
-        self._work[2:] = 0
-        evidence.steps(far, np.flatnonzero(rim), 1, near)
-        evidence.steps(far, np.flatnonzero(rim), 3, wide)
-        solid = regions.sums(rim) < 0.3 * regions.areas
-        regions.paint(mask, lost & solid & (regions.sums(near) > CRISP * regions.sums(wide)))
+        (rim, near), (_, wide) = sums = np.zeros((2, 2, regions.count))
+        runs, inside = regions.runs[lost[regions.runs[:, REGION]]], erode(place, 1)
+        for reach, out in zip((1, 3), sums, strict=True):
+            evidence.rims(runs, inside, far, reach, out)
+        regions.paint(mask, lost & (rim < 0.3 * regions.areas) & (near > CRISP * wide))
 
     def _only_light(self, regions: Regions, mask: Mask, luma: Bytes, mean: Floats, far: Floats, scale: float) -> Mask:
         """Shadows and pools of light: regions through which the background's pattern shows, or that fade out softly."""
-        clear, kept, steps = self._work[1:]
-        self._work[1:] = 0
+        pattern, shown, rim, steps = sums = np.zeros((4, regions.count))
         inside = erode(mask, 1)
-        rim = mask ^ inside
-        evidence.patterns(luma, mean, np.flatnonzero(inside), clear, kept)
-        evidence.steps(far, np.flatnonzero(rim), 2, steps)
-        soft = regions.sums(steps) < LEAST_STEP * scale * regions.sums(rim)
-        shown, pattern = regions.sums(kept), regions.sums(clear)
+        evidence.patterns(regions.runs, inside, luma, mean, sums[:2])
+        evidence.rims(regions.runs, inside, far, 2, sums[2:])
+        soft = steps < LEAST_STEP * scale * rim
         hides = (pattern > regions.areas / 4) & (shown < 0.3 * pattern)  # as an object out of focus does
         return (soft & ~hides) | (shown > 0.6 * pattern + 2)
 
@@ -113,26 +110,39 @@ def _unrest(far: Floats, least: float) -> float:
 def _fill_holes(mask: Mask, gains: Gains) -> None:
     holes = Regions(~mask)
     if holes.count > 1:
-        holes.paint(mask, (holes.sums(gains) > HOLE_GAIN * holes.areas) & (holes.areas < holes.areas.max()))
+        enclosed = holes.areas < holes.areas.max()
+        holes.paint(mask, enclosed & (holes.sums(gains, enclosed) > HOLE_GAIN * holes.areas))
 
 
 def _add_spots(mask: Mask, far: Floats, scale: float) -> None:
     """Objects too small to pay for their outline in the cut: distinct, and with quiet background all round."""
     spots = Regions((far > SPOT_EDGE * scale) | mask)
-    if not spots.count:
+    lone = spots.areas <= LARGEST_SPOT
+    lone &= spots.sums(mask, lone) == 0
+    if not lone.any():
         return
-    lone = (spots.areas <= LARGEST_SPOT) & (spots.sums(mask) == 0)
     for contrast in SPOT_CORE, 2 * SPOT_CORE:  # many faint ones at once are weather, or the encoder's
-        found = lone & (spots.sums(far > contrast * scale) >= spots.areas / 4)  # it may half cover the other cells
+        found = lone & (
+            spots.sums(far > contrast * scale, lone) >= spots.areas / 4
+        )  # it may half cover the other cells
         if found.sum() <= MANY_SPOTS:
             spots.paint(mask, found)
             return
 
 
+def rehearse(cells: Bytes) -> None:
+    mask, far = np.ones(cells.shape[1:], np.bool_), cells[0].astype(np.float32)
+    regions = Regions(mask)
+    for values in mask, far, far.astype(np.int16):
+        regions.sums(values)
+    in_detail(mask, cells[0], cells[0], cells[0].repeat(2, 0).repeat(2, 1), 2, 1)
+
+
 def in_detail(mask: Mask, luma: Bytes, ground: Bytes, pixels: Bytes, size: int, stride: int) -> Mask:
     """A mask of cells of `size` pixels at every `stride`-th pixel, its outline placed by the frame's own pixels."""
     points = np.ascontiguousarray(enlarge(mask, size // stride, tuple(-(-length // stride) for length in pixels.shape)))
-    first = mask[:-1, :-1]
-    corners = np.flatnonzero((first != mask[1:, :-1]) | (first != mask[:-1, 1:]) | (first != mask[1:, 1:]))
+    flat, width = mask.ravel(), mask.shape[1]  # NumPy is far faster on one long run than on many rows
+    first = flat[: -width - 1]
+    corners = ((first != flat[1:-width]) | (first != flat[width:-1]) | (first != flat[width + 1 :])).nonzero()[0]
     outline.refine(mask, luma, ground, corners, size // stride, stride, frozen(pixels), points)
     return points

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.filters import blur
+from tensorbg_core.filters import blur, shrink
 from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.lookahead import patches
 from tensorbg_core.kernels.lookahead.light import DARK
@@ -70,8 +70,9 @@ class Patches:
     """Results are (rows, columns) of blocks, with the samples last. Distances are in levels a point."""
 
     def __init__(self, sketches: Floats) -> None:
-        weighted = np.stack([np.rint(s.T * WEIGHTS - CENTRE).T.clip(-128, 127).astype(np.int8) for s in sketches])
-        features = np.ascontiguousarray(_squares(weighted, 2))
+        weights, centre = WEIGHTS[:, None, None], CENTRE[:, None, None]
+        self._weighted = np.stack([np.rint(s * weights - centre).clip(-128, 127).astype(np.int8) for s in sketches])
+        features = np.ascontiguousarray(_squares(self._weighted, 2))
         self.count, self.shape = len(sketches), features.shape[:2]
         self._features = features.reshape(-1, *features.shape[2:])
         self.textures = blur(np.abs(features[:, :, -2 * POINTS :].astype(np.int16)).sum(axis=2), 1) / POINTS
@@ -85,8 +86,8 @@ class Patches:
         return blur(out, 1)
 
     def between(self, first: int, second: int) -> Floats:
-        change = self._features[..., first].astype(np.int16) - self._features[..., second]
-        return blur(np.abs(change).sum(axis=1).reshape(self.shape) / POINTS, 1)
+        change = np.abs(self._weighted[first].astype(np.int16) - self._weighted[second]).sum(axis=0, dtype=np.int16)
+        return blur(shrink(change.astype(np.float32), 2), 1)
 
     @cached_property
     def noise(self) -> float:

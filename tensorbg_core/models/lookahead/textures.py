@@ -19,8 +19,7 @@ TYPICAL = 1.5  # times the median distance
 
 def _logarithms(cells: Bytes) -> Floats:
     half = np.empty((3, *(-(-length // 2) for length in cells.shape[1:])), np.uint8)
-    for plane, out in zip(cells, half, strict=True):
-        shrink_bytes(plane, 2, out)
+    shrink_bytes(cells, 2, half)
     half[1:] = 2 * half[1:].clip(64, 191) - 128
     # The tensor takes its slopes mostly from the middle colour.
     return TENSOR.log_field(np.dstack([half[1], half[0], half[2]]), Box.whole(half.shape[1:]).sampled(2), 2)

@@ -11,6 +11,7 @@ from tensorbg_core.models.lookahead.light import Relighter
 from tensorbg_core.models.lookahead.masks import in_detail
 from tensorbg_core.models.lookahead.patches import Patches, exposures
 from tensorbg_core.models.lookahead.shake import Steadier
+from tensorbg_core.regions import Regions
 
 SHAPE = 72, 100
 ZERO = np.array([16, 128, 128])[:, None, None]
@@ -214,25 +215,32 @@ def test_gains_and_the_evidence_for_shadow():
     np.testing.assert_allclose(found, np.minimum(gain, gain * (1 - shadow) - 16 * shadow).clip(-40), atol=1.001)
 
 
-def test_steps():
-    far, found = np.random.default_rng(0).random(SHAPE, np.float32), np.zeros(SHAPE, np.float32)
-    evidence.steps(far, np.arange(far.size), 2, found)
-    expected = [abs(ndimage.correlate1d(far, [-1, 0, 0, 0, 1], axis, mode="nearest")) for axis in (0, 1)]
-    np.testing.assert_allclose(found, np.maximum(*expected), atol=1e-6)
+def region_sums(kernel, *arguments):
+    """Its two sums for each region of a random mask, what the mask's inside is, and how to sum a picture likewise."""
+    mask, inside = np.random.default_rng(1).random((2, *SHAPE)) < 0.55
+    regions = Regions(mask)
+    kernel(regions.runs, inside, *arguments, found := np.zeros((2, regions.count)))
+    return found, inside, lambda values: np.bincount(ndimage.label(mask)[0].ravel(), values.ravel())[1:]
+
+
+def test_rims():
+    far = np.random.default_rng(0).random(SHAPE, np.float32)
+    found, inside, summed = region_sums(evidence.rims, far, 2)
+    steps = np.maximum(*(abs(ndimage.correlate1d(far, [-1, 0, 0, 0, 1], axis, mode="nearest")) for axis in (0, 1)))
+    np.testing.assert_allclose(found, [summed(~inside), summed(steps * ~inside)], rtol=1e-5)
 
 
 def test_patterns():
     mean, luma = texture()[0].astype(np.float32), as_bytes(texture(1)[0])
-    clear, kept = np.zeros((2, *SHAPE), np.float32)
-    evidence.patterns(luma, mean, np.arange(luma.size), clear, kept)
+    found, inside, summed = region_sums(evidence.patterns, luma, mean)
     new, old = (
         np.stack([ndimage.correlate1d(a.astype(float), [-1, 0, 1], axis, mode="nearest") for axis in (0, 1)])
         for a in (luma, mean)
     )
     old *= (luma - 12.0) / (mean - 12)
-    expected = (old**2).sum(0) / ((old**2).sum(0) + 16)
-    np.testing.assert_allclose(clear, expected, atol=1e-4)
-    np.testing.assert_allclose(kept, expected * 2 * (new * old).sum(0) / ((new**2 + old**2).sum(0) + 1), atol=1e-4)
+    clear = inside * (old**2).sum(0) / ((old**2).sum(0) + 16)
+    kept = clear * 2 * (new * old).sum(0) / ((new**2 + old**2).sum(0) + 1)
+    np.testing.assert_allclose(found, [summed(clear), summed(kept)], atol=1e-3)
 
 
 @pytest.mark.parametrize(("size", "stride"), [(2, 1), (4, 1), (8, 2)])
