@@ -12,6 +12,8 @@ PARTS = (
     "kernels",
     "geometry",
     "speed",
+    "wide",
+    "commands",
     "memory",
     "archives",
     "clusters",

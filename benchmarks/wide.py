@@ -11,8 +11,8 @@ from benchmarks import footage
 from benchmarks.inputs import crowd, inputs
 from benchmarks.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
 from benchmarks.tables import header, row
+from servers import BUCKET, S3
 from tensorbg_storage.footage import open_footage
-from tests.servers import BUCKET, S3
 
 
 def _row(name: str, path: Path, elapsed: float) -> None:

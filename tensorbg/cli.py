@@ -14,7 +14,6 @@ from tensorbg.api import request_for
 from tensorbg.commands import evaluate, pictures, questions
 from tensorbg.commands.report import report
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.config import read_assignments, read_config
 
 NOT_OPTIONS = ("input", "output", "assignments", "config", "dry_run")
 
@@ -127,6 +126,9 @@ def run(
         Replace the results in an existing store.
     """
     flags = {key: value for key, value in locals().items() if key not in NOT_OPTIONS}
+
+    from tensorbg_flows.config import read_assignments, read_config
+
     options = (read_config(config) if config else {}) | read_assignments(assignments or [])
     request = request_for(input, output, options | {key: value for key, value in flags.items() if value is not None})
 
@@ -223,7 +225,7 @@ def demo(*, output: Annotated[Path, Parameter(alias="-o")] = Path("tensorbg-demo
     Parameters
     ----------
     output
-        The folder for the video, the store and a picture.
+        The folder for the video, the store, a picture and a report.
     """
     from tensorbg.demo import run_demo
     from tensorbg.display import showing_progress

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 import warnings
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
@@ -97,15 +98,15 @@ class Rig:
                     told = process.communicate(timeout=PATIENCE_SECONDS)[0]
                 if not process.returncode:
                     self._seconds.setdefault((kind, clustered, in_bucket), min(time.monotonic() - start, 4))
-            assert "Traceback" not in told, told
             if clustered:
                 self.cluster()
             with running(run) as again:
-                told = again.communicate(timeout=PATIENCE_SECONDS)[0]
+                told += again.communicate(timeout=PATIENCE_SECONDS)[0]
             assert again.returncode == 0, told
             for store, expected in zip(stores, clean, strict=True):
                 assert_same_values(stored_values(store), expected)
                 assert not find_damage(Store.open(store))
+        assert "Traceback" not in told, told
         return struck, process.returncode
 
     @contextmanager
@@ -188,14 +189,19 @@ def main(count, first=0):
         rig.bucket()  # before any worker, which must find the server in its environment
         while (done := outcomes.total()) < count:
             fault = FAULTS[done % len(FAULTS)]
-            struck, status = rig.trial(seed, fault)
+            try:
+                struck, status = rig.trial(seed, fault)
+            except AssertionError:
+                traceback.print_exc()
+                struck, status = True, "FAILED"
             print(
                 f"seed {seed}: {fault}, " + (f"exit status {status}" if struck else "too late, not counted"), flush=True
             )
-            outcomes[fault, status] += struck
+            outcomes[fault, str(status)] += struck
             seed += 1
     for (fault, status), times in sorted((+outcomes).items()):
         print(f"{fault}, exit status {status}: {times}")
+    assert not any(status == "FAILED" for _, status in outcomes)
     print(f"All {count} were mended. The reader opened a store {rig.reads:,} times, and saw no unfinished frame.")
 
 

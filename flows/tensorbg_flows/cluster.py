@@ -66,13 +66,14 @@ def embedded(threads: int) -> Iterator[Client]:
 @contextmanager
 def _unlogged() -> Iterator[None]:
     """Dask's own `silence_logs` quiets only its handlers, and Prefect puts one on the root."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 @contextmanager
@@ -94,7 +95,7 @@ def existing(options: StoreOptions) -> Iterator[Client]:
 
 
 def _close(client: Client) -> None:
-    with suppress(OSError):
+    with suppress(Exception):  # it raises whatever ended its attempts to reconnect
         client.close(timeout=CONNECT_SECONDS / 3)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.kernels import fields, logarithm
+from tensorbg_core.kernels import fields, forms, logarithm, tridiagonal
 from tensorbg_core.kernels.compiler import aligned, round_up
-from tensorbg_core.kernels.fields import WIDTH, Doubles, Form
+from tensorbg_core.kernels.forms import WIDTH, Doubles, Form
 
 TOLERANCE = 1e-7  # in each eigenvalue's logarithm: the precision of a stored float32 tensor
 SLOPE_TOLERANCE = 1e-10  # for the differential: the slope of a fit's error is some hundred times its size
@@ -26,7 +26,7 @@ def _ladder(tolerance: float) -> Doubles:
     rows = []
     for ratio in RATIOS:
         constant, weights, shifts = logarithm.fit(ratio, tolerance)
-        terms = np.tile([0.0, 1.0], (round_up(len(shifts), fields.GROUP), 1))  # spare terms have no weight
+        terms = np.tile([0.0, 1.0], (round_up(len(shifts), tridiagonal.GROUP), 1))  # spare terms have no weight
         terms[: len(shifts)] = np.column_stack([weights, shifts]) / ratio
         rows.append([ratio, len(terms), constant - math.log(ratio), *terms.flat])
     return np.array([np.resize(row, len(rows[-1])) for row in rows])
@@ -84,13 +84,13 @@ def pack(runs: NDArray[Any], start: int, stop: int) -> Doubles:
     form, count = Form(runs.shape[-1]), min(stop, runs.shape[1]) - start
     source, start = _source(runs, start, stop, _precision(runs))
     out = _empty(len(runs), _blocks(count), form.planes)
-    fields.pack(form, source, start, start + count, out)
+    forms.pack(form, source, start, start + count, out)
     return out.reshape(-1, form.planes, WIDTH)
 
 
 def unpack(a: Doubles, out: Doubles) -> None:
     """Fill a contiguous (count, n, n) from blocks."""
-    fields.unpack(a, _planes(out.shape[-1]), out.reshape(len(out), out.shape[-1] ** 2))
+    forms.unpack(a, _planes(out.shape[-1]), out.reshape(len(out), out.shape[-1] ** 2))
 
 
 def from_components(components: ArrayLike) -> NDArray[Any]:
@@ -131,8 +131,8 @@ def each(function: Callable[..., Doubles], *arrays: ArrayLike) -> Doubles:
 
 
 def _room(form: Form) -> fields.Room:
-    first, second = _empty(2, 1, fields.BATCH, form.planes)
-    return fields.Room(first, second, _empty(*fields.log_scratch(form)), _empty(fields.BATCH))
+    first, second = _empty(2, 1, tridiagonal.BATCH, form.planes)
+    return fields.Room(first, second, _empty(*tridiagonal.log_scratch(form)), _empty(tridiagonal.BATCH))
 
 
 def distances(metric: int, x: ArrayLike, y: ArrayLike) -> Doubles:
@@ -184,7 +184,7 @@ def _known(a: Doubles) -> NDArray[np.bool_]:
 def _log(a: Doubles) -> tuple[Doubles, Doubles]:
     """Logarithms, and bounds on the ratios of the eigenvalues, which are NaN where there is no logarithm."""
     form, ratios, out = _form(a.shape[1]), _empty(len(a)), _like(a)
-    fields.logs(form, _ladder(TOLERANCE), a, _empty(*fields.log_scratch(form)), ratios, False, out)
+    tridiagonal.logs(form, _ladder(TOLERANCE), a, _empty(*tridiagonal.log_scratch(form)), ratios, False, out)
     return out, ratios
 
 

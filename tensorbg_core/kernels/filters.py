@@ -54,7 +54,7 @@ def block_sums(
 
 @kernel
 def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats) -> None:
-    """Means over squares of side 2·radius + 1 ≥ 3, for rows of `depth` numbers a pixel. `line` has room for the margins."""
+    """Means within `radius` ≥ 1, for rows of `depth` numbers a pixel. `line` has room for the margins."""
     width, margin, side = source.shape[1], radius * depth, 2 * radius + 1
     share = float32(1 / side**2)
     for y in range(len(source)):

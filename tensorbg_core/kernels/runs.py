@@ -27,9 +27,9 @@ def _word(mask: Memory, y: Lanes, x: Lanes) -> Lanes:
 def _find(mask: Bytes, runs: Runs) -> int:
     edges, width = 0, mask.shape[1]
     for y in range(len(mask)):
-        before = 0
+        before: Any = 0
         for x in range(0, width + 1, WORD):
-            bits = np.int64(_word(mask, y, x)) if x + WORD <= width else 0
+            bits: Any = np.int64(_word(mask, y, x)) if x + WORD <= width else 0
             for k in range(width - x if x + WORD > width else 0):
                 bits |= np.int64(mask[y, x + k]) << k
             changes = (bits ^ (bits << 1 | before)) & (2**WORD - 1)

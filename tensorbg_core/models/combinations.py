@@ -10,10 +10,9 @@ from tensorbg_core.kernels import fitting
 from tensorbg_core.kernels.compiler import aligned
 from tensorbg_core.kernels.fitting import LANES
 from tensorbg_core.methods.subspaces import Pca, Sparse
-from tensorbg_core.models.fitted import FittedModel
+from tensorbg_core.models.fitted import FittedModel, rounded
 
 Doubles = NDArray[np.float64]
-QUANTUM = 2.0**-16  # coefficients are rounded to this, since their last bits vary between processors
 NEGLIGIBLE = 1e-6  # a direction with under this fraction of the largest variance is float32 rounding
 
 
@@ -38,12 +37,8 @@ class Combination(FittedModel):
 
     def fill_gains(self, grey: Bytes, gains: NDArray[np.int16]) -> None:
         self._stack[-1] = grey
-        weights = _rounded(self.weights(len(self._stack) - 1)).astype(np.float32)
+        weights = rounded(self.weights(len(self._stack) - 1)).astype(np.float32)
         fitting.combination_gains(self._stack, weights, aligned(self.padded[1:]), self.threshold, gains)
-
-
-def _rounded(values: Doubles) -> Doubles:
-    return np.rint(values / QUANTUM) * QUANTUM
 
 
 class Eigenbackgrounds(Combination):
@@ -75,6 +70,6 @@ class LeastAbsolute(Combination):
             gram = self.gram(residual)
             scale = 1 / np.sqrt(np.maximum(gram.diagonal()[:-1], 1e-9))  # a term may be all zeros
             normal = gram[:-1, :-1] * scale * scale[:, None] + NEGLIGIBLE * np.eye(count)  # or repeat another
-            fitted = _rounded(scale * np.linalg.solve(normal, scale * gram[-1, :-1]))
+            fitted = rounded(scale * np.linalg.solve(normal, scale * gram[-1, :-1]))
             residual = np.append(-fitted, 1)
         return np.append(1 + fitted[0] - fitted[1:].sum(), fitted[1:])

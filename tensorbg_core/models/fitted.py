@@ -30,6 +30,11 @@ def training_numbers(frame: int, count: int, samples: int, spacing: int) -> list
     return [number for number in range(first * spacing, count, spacing)[:samples] if number != frame]
 
 
+def rounded(values: np.ndarray) -> np.ndarray:
+    """What comes from LAPACK, whose last bits vary between processors."""
+    return np.rint(values * 2**16) / 2**16
+
+
 class FittedModel(Model):
     """Every unit fits whole frames, whatever its tile; tiles divide only the cut. A model serves one unit at a time."""
 

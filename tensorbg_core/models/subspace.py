@@ -10,11 +10,10 @@ from tensorbg_core.footage import Bytes, Footage
 from tensorbg_core.kernels import fitting
 from tensorbg_core.kernels.compiler import aligned
 from tensorbg_core.methods.subspaces import Subspace
-from tensorbg_core.models.fitted import FittedModel
+from tensorbg_core.models.fitted import FittedModel, rounded
 from tensorbg_core.tiles import Box
 
 Doubles = NDArray[np.float64]
-QUANTUM = 2.0**-16  # eigenvectors are rounded to this, since their last bits vary between processors
 NEGLIGIBLE = 1e-9  # an eigenvalue under this fraction of the largest is rounding, and its vector is arbitrary
 EXACT_TERMS = 1024  # products of numbers up to 128 that float32 adds up without rounding
 DENSE_UP_TO = 64  # rows; above it, iteration beats a full decomposition
@@ -29,7 +28,7 @@ def leading_eigenvectors(matrix: Doubles, count: int) -> Doubles:
     else:
         values, vectors = eigsh(matrix, count, which="LA", tol=1e-12, rng=0)
     kept = vectors[:, values > NEGLIGIBLE * values[-1]][:, -count:]
-    return np.rint(kept / QUANTUM) * QUANTUM
+    return rounded(kept)
 
 
 def _scatters(a: NDArray[np.floating]) -> list[NDArray[np.floating]]:
