@@ -37,7 +37,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: SerializeAsAny[Method]
-    segment: int | None = Field(None, ge=0, description="frames in a unit of work; 0 is all of them")
+    segment: int | None = Field(
+        None, ge=0, description="frames in a unit of work, in which mixtures start afresh; 0 is all of them"
+    )
     sample_fps: float | None = Field(None, gt=0, description="look at only this many frames a second")
     tensor_every: int = Field(ge=0, description="store tensor fields for every n-th frame; 0 is never")
     tensor_stride: int = Field(4, ge=1, le=64, description="store tensor fields at every n-th pixel")

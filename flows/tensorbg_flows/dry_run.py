@@ -7,8 +7,8 @@ from dask.utils import format_bytes
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.tiles import Box
+from tensorbg_core.words import counted
 from tensorbg_flows.execution import days_of, open_archive
-from tensorbg_flows.planner import counted
 from tensorbg_flows.request import Request
 from tensorbg_flows.stages import Run, faults_told
 from tensorbg_storage.claim import existing

@@ -12,8 +12,8 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.methods import METHODS
+from tensorbg_core.words import counted
 from tensorbg_flows.driver import Progress
-from tensorbg_flows.planner import counted
 from tensorbg_flows.pools import Pool, Work, open_pools
 from tensorbg_flows.prefect_config import configured_api
 from tensorbg_flows.request import DATE, Request

@@ -12,11 +12,11 @@ from functools import partial
 import locket
 
 from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.words import counted
 from tensorbg_flows.compiling import cache_folder
 from tensorbg_flows.driver import Progress
 from tensorbg_flows.execution import COMPLETE, FAILED, PARTIAL, Outcome, days_of, open_archive, run_days
 from tensorbg_flows.nightly_config import Camera, Nightly
-from tensorbg_flows.planner import counted
 from tensorbg_flows.pools import Pool, Pools, Stopped, open_pools, side_by_side
 from tensorbg_flows.stages import faults_told
 

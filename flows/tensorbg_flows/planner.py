@@ -11,6 +11,7 @@ from dask.utils import format_bytes
 from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.tiles import Box, split
+from tensorbg_core.words import counted
 from tensorbg_flows.sharing import FRAME_BYTES_PER_PIXEL, MOST_AHEAD
 
 SMALLEST_SIDE = 64  # in smaller tiles, most of the work is halo
@@ -94,10 +95,6 @@ def plan_here(demand: Demand, host: Host, *, tile: int | None = None, workers: i
         tiles = split(demand.shape, (tile, tile)) if tile else _smallest(demand.shape)
         workers = max(1, min(host.threads, (host.memory - host.baseline) // _task_memory(demand, tiles)))
     return plan(demand, [Host(workers, host.memory, host.baseline)], tile=tile)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _trimmed(segments: Sequence[range], pending: Sequence[range]) -> list[range]:

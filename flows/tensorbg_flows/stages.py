@@ -18,9 +18,10 @@ from distributed.comm import CommClosedError
 from tensorbg_core.detector import COMPONENTS, Detector
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.settings import Settings
+from tensorbg_core.words import counted
 from tensorbg_core.zones import outside
 from tensorbg_flows.driver import Driver, Progress
-from tensorbg_flows.planner import Demand, Plan, counted
+from tensorbg_flows.planner import Demand, Plan
 from tensorbg_flows.pools import LOST, Pool
 from tensorbg_flows.preflight import Probe
 from tensorbg_flows.request import Request

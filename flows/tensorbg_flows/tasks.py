@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
 
 from distributed import get_worker
@@ -95,10 +95,15 @@ def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
     pulse = _Pulse(scratch, job.report_seconds)
     pulse.check()
     limit = SPILL_BYTES * job.tiles[tile].area // Box.whole(job.layout.shape).area
-    keys = {}
-    with closing(job.detector.run(job.tiles[tile], frames, pulse)) as running:
+    shards = job.layout.shards_of(frames)
+    done = list(takewhile(partial(has_receipt, scratch.folder), shards))  # by this unit, on a worker that was lost
+    keys: dict[int, list[str]] = {shard.start: [] for shard in done}
+    if len(done) == len(shards):
+        return keys
+    rest = range(max(frames.start, shards[len(done)].start), frames.stop)
+    with closing(job.detector.run(job.tiles[tile], rest, pulse)) as running:
         pieces = pulse.between(running)
-        for shard in job.layout.shards_of(frames):
+        for shard in shards[len(done) :]:
             part = islice(pieces, min(shard.stop, frames.stop) - max(shard.start, frames.start))
             if stored := has_receipt(scratch.folder, shard):
                 deque(part, 0)  # the model must pass through these frames, but none is kept

@@ -8,6 +8,7 @@ import av
 import numpy as np
 
 from tensorbg_core.footage import Bytes
+from tensorbg_storage.footage.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.timing import SECOND
 
 Planes = tuple[Bytes, Bytes, Bytes]  # as `Frame.yuv` gives them
@@ -28,12 +29,15 @@ def write_video(path: Path, frames: Iterable[Bytes], shape: tuple[int, int], rat
         container.mux(stream.encode())
 
 
-def write_planes(path: Path, frames: Iterable[tuple[Planes, int]], rate: float, crf: int) -> int:
+def write_planes(
+    path: Path, frames: Iterable[tuple[Planes, int]], rate: float, crf: int, is_footage: bool = True
+) -> int:
     """Encode frames as H.264 on all cores, each shown for its nanoseconds, and count them. All get the first's size."""
     count = elapsed = tick = 0
     lengths: dict[int | None, int] = {}  # of the frames that the encoder holds, which forgets them
     options = {} if path.suffix.lower() == ".mkv" else {"movflags": "faststart"}
     with av.open(str(path.absolute()), "w", options=options) as container:
+        container.metadata.update({} if is_footage else {"comment": NOT_FOOTAGE})
         usual = max(Fraction(rate).limit_denominator(1001), Fraction(SECOND, LONGEST_FRAME))
         # With B-frames, MP4 gets the length of a video wrong if its rate varies.
         stream = container.add_stream("h264", rate=usual, options={"crf": str(crf), "preset": "superfast", "bf": "0"})

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from tensorbg.commands.options import EVERYTHING, USUAL, Filter, Scope
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.words import counted
 
 if TYPE_CHECKING:
     from tensorbg_core.settings import Settings
@@ -26,13 +27,13 @@ def render(store: str, /, *, output: Annotated[str, Parameter(alias="-o")], scop
     output
         The video to write, such as out.mp4.
     """
-    from tensorbg.pictures import outputs
+    from tensorbg import outputs
     from tensorbg.pictures.render import render as write
     from tensorbg_storage.video import SUFFIXES
 
     path, results = outputs.output_file(output, SUFFIXES), scope.open(store)
     outputs.spare_sources([path], outputs.sources_of(store))
-    print(f"Wrote {_counted(write(results, path), 'frame')} to {path}")
+    print(f"Wrote {counted(write(results, path), 'frame')} to {path}")
 
 
 def clips(
@@ -61,7 +62,7 @@ def clips(
     overwrite
         Replace files of the same names. By default, they are kept.
     """
-    from tensorbg.pictures import outputs
+    from tensorbg import outputs
     from tensorbg.pictures.clips import clip_paths, with_ids, write_clips
 
     if (folder := outputs.output_path(output)).exists() and not folder.is_dir():
@@ -75,9 +76,9 @@ def clips(
         raise TensorbgError(f"cannot save {name}{f' or the {len(others):,} more' * bool(others)}: {reason}")
     for name, reason in done.skipped.items():
         print(f"tensorbg: skipped {name}:", *reason.splitlines(), file=sys.stderr)
-    print(f"Wrote {_counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
+    print(f"Wrote {counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
     if done.kept:
-        print(f"Kept {_counted(len(done.kept), 'file')} from before, which --overwrite would replace")
+        print(f"Kept {counted(len(done.kept), 'file')} from before, which --overwrite would replace")
     return PARTLY_DONE if done.skipped else 0
 
 
@@ -117,7 +118,7 @@ def preview(
     ignore
         A region to outline and to take as background, given likewise.
     """
-    from tensorbg.pictures import outputs
+    from tensorbg import outputs
     from tensorbg.pictures.preview import preview as compute
     from tensorbg.pictures.sheet import sheet
     from tensorbg.pictures.skimming import Skimmed
@@ -158,7 +159,3 @@ def _refuse_stores(inputs: list[str]) -> None:
 
     for name in (name for name in inputs if (place(name) / PRIVATE).is_dir()):
         raise TensorbgError(f"{name} is a store, and `preview` takes footage; to see a store's masks, use `render`")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

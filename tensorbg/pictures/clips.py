@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tensorbg.pictures.outputs import replacing
+from tensorbg.outputs import replacing
 from tensorbg.queries.results import Results
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage import write_image
+from tensorbg_storage.footage.recordings import CLIPS_MARKER
 from tensorbg_storage.playback import Playback, SourceGone
 from tensorbg_storage.store import Store
 from tensorbg_storage.video import Planes, write_planes
@@ -41,7 +42,7 @@ def clip_paths(events: pd.DataFrame, folder: Path, best_frame: bool) -> list[Pat
 
 
 def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> Outcome:
-    outcome, cutter = Outcome(), _Cutter(results)
+    outcome, cutter, is_new = Outcome(), _Cutter(results), not folder.exists()
     for event, path in zip(events.itertuples(), clip_paths(events, folder, best_frame), strict=True):
         if os.path.lexists(path) and not overwrite:
             outcome.kept.append(path)
@@ -49,6 +50,8 @@ def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame
         try:
             (cutter.save_best if best_frame else cutter.cut)(event, path)
             outcome.written.append(path)
+            if is_new:
+                (folder / CLIPS_MARKER).touch()
         except SourceGone as error:
             outcome.skipped[event.id] = str(error)
     return outcome

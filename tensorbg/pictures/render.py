@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tensorbg.outputs import replacing
 from tensorbg.pictures.lettering import lettered
-from tensorbg.pictures.outputs import replacing
 from tensorbg.printing import clock_text
 from tensorbg.queries.areas import box_of
 from tensorbg.queries.reading import Reading, chunks_of
@@ -36,7 +36,7 @@ def render(results: Results, output: Path) -> int:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
     frames = (frame for _, reading, places in results.readings() for frame in _overlaid(results, reading, places))
     with replacing(output) as partial, closing(frames):
-        return write_planes(partial, frames, SECOND / steps[0], CRF)
+        return write_planes(partial, frames, SECOND / steps[0], CRF, is_footage=False)
 
 
 def _checked_step(reading: Reading, places: range) -> int:

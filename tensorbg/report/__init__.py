@@ -14,7 +14,7 @@ from tensorbg.report.scene import scene_of
 from tensorbg.report.survey import survey_of
 from tensorbg.report.target import checked_target, save
 from tensorbg.report.thumbnails import Thumbnails, thumbnails_of
-from tensorbg.report.words import counted
+from tensorbg_core.words import counted
 from tensorbg_storage.places import Location
 from tensorbg_storage.store import Store
 

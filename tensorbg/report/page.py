@@ -14,7 +14,8 @@ import pandas as pd
 from tensorbg.printing import clock_text
 from tensorbg.queries.times import Calendar
 from tensorbg.report.thumbnails import Thumbnails
-from tensorbg.report.words import counted, length_text, moment_text
+from tensorbg.report.words import length_text, moment_text
+from tensorbg_core.words import counted
 
 
 def render(calendar: Calendar, **values: Any) -> str:

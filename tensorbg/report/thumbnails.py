@@ -14,8 +14,8 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading
 from tensorbg.report.encoding import fitted, jpeg
 from tensorbg.report.stills import Stills
-from tensorbg.report.words import counted
 from tensorbg_core.tiles import Box
+from tensorbg_core.words import counted
 
 MOST = 300
 DECODING_SECONDS = 30.0

@@ -5,10 +5,6 @@ from tensorbg.queries.times import Calendar
 from tensorbg_storage.footage.timing import SECOND
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def length_text(nanoseconds: int) -> str:
     """In its two largest units."""
     if (seconds := round(nanoseconds / SECOND, 1)) < 60:

@@ -13,7 +13,11 @@ class Kde(Method):
 
     gradients: Gradients = False
     stride: Stride = 1
-    window: int = Field(100, ge=1, le=250, description="past frames that serve as samples")
-    least_change: int = Field(2, ge=1, le=63, description="floor on the median change from frame to frame, in levels")
-    threshold: float = Field(0.01, ge=1e-12, lt=1, description="mean kernel value under which a pixel is foreground")
+    window: int = Field(100, ge=1, le=250, description="past frames that serve as samples, foreground or not")
+    least_change: int = Field(
+        2, ge=1, le=63, description="floor on the median change from frame to frame, in levels, which sets the width"
+    )
+    threshold: float = Field(
+        0.01, ge=1e-12, lt=1, description="mean kernel value, of 1 at its centre, under which a pixel is foreground"
+    )
     smooth: Smooth = 0

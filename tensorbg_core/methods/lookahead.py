@@ -29,10 +29,18 @@ class Lookahead(Method):
 
     sensitivity: float = Field(1, ge=0.1, le=10, description="2 finds half the contrast, and 0.5 needs twice as much")
     min_size: float | None = Field(
-        None, ge=1, le=10_000, description="side in pixels of a square with the area of the smallest object"
+        None,
+        ge=1,
+        le=10_000,
+        description="side in pixels of a square with the area of the smallest object; if not set, 6 or two cells "
+        "(8 at 1080p, 16 at 4K, more with `--scale`), under which objects need much contrast",
     )
     still_seconds: float | None = Field(
-        None, ge=0.1, le=1e7, description="seconds after which an object that has stopped becomes background"
+        None,
+        ge=0.1,
+        le=1e7,
+        description="seconds, to within a sample or two, after which an object that has stopped becomes background; "
+        "if not set, 60 and at least 24 frames",
     )
     stride: int = Field(1, ge=1, le=16, description="see this many times less detail; masks keep the full size")
     without: str = Field("", description=f"ingredients to leave out, among {', '.join(INGREDIENTS)}")

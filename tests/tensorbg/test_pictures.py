@@ -114,7 +114,7 @@ def test_what_needs_footage_says_when_it_is_gone(cli, site, tmp_path, request):
     request.addfinalizer(lambda: [shutil.move(path, site / "in") for path in tmp_path.glob("*.mkv")])
     shutil.move(max((site / "in").iterdir()), tmp_path)
     status, _, error = cli("clips", site / "out", "-o", "some")
-    assert status == 3 and "cam_20260302T000048" in error and len(list(tmp_path.glob("some/*"))) == 2
+    assert status == 3 and "cam_20260302T000048" in error and len(list(tmp_path.glob("some/*.mp4"))) == 2
     for command, output in ("clips", "none"), ("render", "none.mp4"):
         status, _, error = cli(command, site / "out", "-o", output, "--from", "2026-03-02 00:00:30")
         assert status == 1 and "is gone" in error and error.count("\n") == 1 and not (tmp_path / output).exists()

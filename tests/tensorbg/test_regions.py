@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from datetime import timedelta
@@ -186,3 +187,14 @@ def test_the_code_of_the_page_of_questions(site, monkeypatch, capsys):
     assert (len(names["events"]), names["by_hour"].idxmax()) == (6, 12)
     assert len(os.listdir("clips")) >= 1  # noqa: PTH208
     assert "gate_20260302T" in capsys.readouterr().out
+
+
+def test_pictures_saved_among_the_footage_are_not_taken_for_it(tmp_path):
+    footage, store = record(tmp_path / "in", 0, scene()[60:110], "a.mkv").parent, str(tmp_path / "s.zarr")
+    before = tensorbg.run(footage, store).load()
+    main(["render", store, "-o", f"{footage}/overlay.mp4"])
+    main(["clips", store, "-o", f"{footage}/clips"])
+    shutil.copy(footage / "a.mkv", footage / "clips/20260301_120000.mkv")
+    after = tensorbg.run(footage, store)
+    assert after.equals(before)
+    assert not after.attrs["faults"]

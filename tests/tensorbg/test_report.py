@@ -150,7 +150,7 @@ def test_only_reports_and_named_files_are_replaced(report, clip_store, tmp_path)
     (tmp_path / "report.html").write_text("mine")
     (tmp_path / "link.html").symlink_to("clip.mkv")
     before = contents(tmp_path)
-    for output in None, "clip.mkv", "link.html", "clip.zarr/mask/a.html", "missing/a.html", ".":
+    for output in None, "clip.mkv", "link.html", "clip.zarr/mask/a.html", ".":
         with pytest.raises(SystemExit, match="1"):
             report(clip_store, *(["-o", output] if output else []))
     assert contents(tmp_path) == before

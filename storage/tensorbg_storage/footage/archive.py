@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.clock import Clock
 from tensorbg_storage.footage.index import Index
-from tensorbg_storage.footage.recordings import VIDEO, Recording, list_recordings
+from tensorbg_storage.footage.recordings import NOT_FOOTAGE, VIDEO, Recording, list_recordings
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.places import Location, Place
@@ -123,7 +123,7 @@ class Archive:
         return bool(recording.images) or recording.path.suffix.lower() in self._extensions
 
     def _pass_over(self, recording: Recording, reason: str, told: "Selection | Archive") -> None:
-        if self._is_video(recording):
+        if self._is_video(recording) and not reason.endswith(NOT_FOOTAGE):
             told.faults[recording.key] = reason
         else:
             told.notes.append(f"skipped: {reason}")

@@ -21,6 +21,9 @@ VIDEO = frozenset(
 SIDECARS = frozenset(".csv .db .idx .ini .json .log .m3u8 .md .pdf .srt .thm .toml .txt .vtt .xml .yaml .yml".split())  # noqa: SIM905
 # Recorders leave a thumbnail or a few beside each video, and people leave a preview among thousands of frames.
 IMAGES_PER_VIDEO = 5
+# What tensorbg has made of the footage may be saved among it.
+NOT_FOOTAGE = "an overlay that tensorbg made, not footage"  # a video's comment
+CLIPS_MARKER = ".tensorbg-clips"  # in a folder
 
 
 @dataclass(frozen=True)
@@ -86,13 +89,14 @@ def _existing(name: Location) -> Place:
 
 
 def _walk(folder: Place, seen: set[Place], depth: int = FOLDERS) -> Iterator[Place]:
-    """The files in and below a folder, apart from stores, the system's own folders, and links back."""
+    """The files in and below a folder, apart from stores, clips, the system's own folders, and links back."""
     for path in entries(folder):
         if path.is_file():
             yield path
         elif path.is_dir() and depth and (real := path.resolve()) not in seen:
             seen.add(real)
-            if not (path.name.startswith(("@", "$", "#", "lost+found", "System Volume")) or path.suffix == ".zarr"):
+            is_ours = path.suffix == ".zarr" or (not isinstance(path, Remote) and os.path.lexists(path / CLIPS_MARKER))
+            if not (is_ours or path.name.startswith(("@", "$", "#", "lost+found", "System Volume"))):
                 yield from _walk(path, seen, depth - 1)
 
 

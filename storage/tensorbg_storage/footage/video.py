@@ -15,6 +15,7 @@ from tensorbg_storage.footage.decoding import Layout, decode
 from tensorbg_storage.footage.order import Order, find_order
 from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.pictures import Damaged, Orientation, Picture, Shape, size_text
+from tensorbg_storage.footage.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.scan import Scan, scan
 from tensorbg_storage.footage.source import Part, checkpoints
 from tensorbg_storage.footage.timing import (
@@ -46,6 +47,8 @@ class Video(Part):
 
 def index_video(path: Place, source_fps: float | None) -> Video:
     with Reel(path) as reel:
+        if NOT_FOOTAGE in reel.container.metadata.values():
+            raise TensorbgError(f"{path} is {NOT_FOOTAGE}")
         size, found = reel.size, scan(reel)
         codec, container, raw, unit = reel.decoder.name, reel.container.format.name, reel.is_raw, reel.stream.time_base
         declared = reel.decoder.framerate if raw else reel.stream.guessed_rate

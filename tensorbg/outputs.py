@@ -1,4 +1,4 @@
-"""Where pictures may be written, and writing them whole or not at all."""
+"""Where pictures and reports may be written, and writing them whole or not at all."""
 
 import os
 import uuid
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from tensorbg.queries.cameras import find_cameras
+from tensorbg.queries.cameras import Camera, find_cameras
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.folder import PRIVATE
 from tensorbg_storage.footage.listing import is_image
@@ -39,9 +39,12 @@ def unused_name(stem: str, suffix: str) -> str:
 
 def sources_of(location: str) -> Iterator[Place]:
     """Of every store there, whichever cameras and days were asked for."""
-    for camera in find_cameras(location):
-        for _, path in camera.stores:
-            yield from (place(record.path) for record in Store.open(path).provenance.sources)
+    yield from sources_of_cameras(find_cameras(location))
+
+
+def sources_of_cameras(cameras: Iterable[Camera]) -> Iterator[Place]:
+    for _, path in (store for camera in cameras for store in camera.stores):
+        yield from (place(record.path) for record in Store.open(path).provenance.sources)
 
 
 def spare_sources(outputs: Iterable[Path], sources: Iterable[Place]) -> None:
