@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from tensorbg_core.errors import TensorbgError
+
 if TYPE_CHECKING:
     from tensorbg.queries.results import Results
 
@@ -15,9 +17,9 @@ if TYPE_CHECKING:
 class Scope:
     camera: list[str] | None = None
     """Only this camera of an archive folder. May be repeated."""
-    since: Annotated[str | None, Parameter(name="--from")] = None
+    since: Annotated[str | None, Parameter(name="--from", alias="--since")] = None
     """Such as 2026-03-01 or '2026-03-01 12:00', in the camera's time zone; for footage without a clock, 90 or 1:30."""
-    until: str | None = None
+    until: Annotated[str | None, Parameter(alias="--to")] = None
     """Likewise. A day or a month alone is included."""
 
     def open(self, store: str) -> "Results":
@@ -52,17 +54,36 @@ class Filter:
 
     def keywords(self) -> dict[str, Any]:
         """For `Results.events` and `Results.activity`."""
-        from tensorbg_flows.config import read_config
         from tensorbg_flows.regions import read_regions
 
         given = asdict(self)
-        table = read_config(config) if (config := given.pop("config")) else {}
+        table = _regions_in(config) if (config := given.pop("config")) else {}
         drawn, asked = table.get("regions", {}), read_regions(self.region)
         given["region"] = {name: text or drawn.get(name) for name, text in asked.items()} or drawn
         given["ignore"] = table.get("ignore", {}) | {
-            name: text or drawn.get(name) for name, text in read_regions(self.ignore).items()
+            name: text or (table.get("ignore", {}) | drawn).get(name)
+            for name, text in read_regions(self.ignore).items()
         }
         return given
+
+
+def _regions_in(config: Path) -> dict[str, Any]:
+    from tensorbg_flows.config import read_config, read_toml
+    from tensorbg_flows.request import StoreOptions, parse
+
+    if "cameras" in (keys := read_toml(config).keys()):
+        raise TensorbgError(f"{config} is a nightly file, whose regions the stores know already; leave out --config")
+    if unfit := {key.replace("-", "_") for key in keys} & {
+        "events",
+        "min_area",
+        "max_area",
+        "min_duration",
+        "merge",
+        "pad",
+    }:
+        raise TensorbgError(f"{config} has {unfit.pop()}; the file gives only regions, so use the flags for events")
+    parse(table := read_config(config), StoreOptions)  # raises for what `run` would not take either
+    return table
 
 
 EVERYTHING, USUAL = Scope(), Filter()

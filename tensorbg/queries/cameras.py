@@ -1,10 +1,11 @@
 """The stores of an archive folder, by camera."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from tensorbg.queries.reading import Reading
@@ -14,6 +15,8 @@ from tensorbg_storage.footage.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.places import Location, Place, place
 from tensorbg_storage.store import Store, find_stores
+
+log = logging.getLogger("tensorbg")
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SLACK = 26 * 3600 * SECOND  # between the days of any two zones
@@ -27,6 +30,7 @@ class Camera:
     stores: tuple[tuple[date | None, Place], ...]  # in order
     limits: range = ALWAYS  # times beyond which nothing is read
     only: Reading | None = None  # in place of the stores
+    _told: set[str] = field(default_factory=set, compare=False)
 
     @classmethod
     def of(cls, stores: list[tuple[date | None, Place]]) -> "Camera":
@@ -50,8 +54,30 @@ class Camera:
                 if not _may_overlap(store := Store.open(path), span):
                     continue
             reading = self.only or Reading(store or Store.open(path))
+            if not self.only:
+                self._check(reading)
             if places := reading.places(span):
                 yield reading, places
+
+    def warn(self, line: str) -> None:
+        """Once, however many passes a question takes."""
+        if line not in self._told:
+            self._told.add(line)
+            log.warning("%s", line)
+
+    def _check(self, reading: Reading) -> None:
+        if (reading.layout.dated, bool(reading.settings.get("timezone"))) != (
+            self.calendar.dated,
+            bool(self.calendar.zone),
+        ):
+            raise TensorbgError(
+                f"only one of {reading.path} and {self.stores[-1][1]} has a time zone, so their times cannot be "
+                "compared; ask about each alone, or run the older again with --timezone"
+            )
+        if (shown := len(reading.times)) < reading.layout.count:
+            self.warn(f"{reading.path} is unfinished: only {shown:,} of its {reading.layout.count:,} frames count")
+        if reading.known_damage:
+            self.warn(f"{reading.path} has damaged shards, which count as not observed until the next run")
 
 
 def _may_overlap(store: Store, span: range) -> bool:
@@ -69,7 +95,15 @@ def find_cameras(location: Location, names: Iterable[str] | None = None) -> list
             groups[_dated(path)[1]].append((_dated(path)[0], path))
     if not groups:
         raise TensorbgError(f"there is no store at {text}; give what `tensorbg run -o` wrote")
-    cameras = _told_apart([camera for stores in groups.values() for camera in _cameras(sorted(stores))])
+    found, failures = [], []
+    for stores in groups.values():
+        try:
+            found += _cameras(sorted(stores))
+        except TensorbgError as error:
+            failures.append(error)
+    cameras = _told_apart(found)
+    if failures and not (names and {camera.name for camera in cameras}.issuperset(names)):
+        raise failures[0]
     by_name = {camera.name: camera for camera in cameras}
     for name in names or ():
         if name not in by_name:

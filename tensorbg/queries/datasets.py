@@ -11,6 +11,7 @@ from tensorbg.queries.reading import DatasetReading, Reading
 from tensorbg.queries.view import View
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.folder import folder_at
+from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.places import place
 from tensorbg_storage.schema import MASK
 from tensorbg_storage.store import Provenance, Store
@@ -30,6 +31,7 @@ def camera_of(dataset: xr.Dataset) -> Camera:
     ):
         raise TensorbgError("the dataset no longer has whole frames; give the part that you want as a region")
     camera, own = Camera.around(store, [(None, path)]), DatasetReading(store, dataset)
+    _check_one_store(own)
     if (
         len(own.times)
         and "source" in dataset.encoding
@@ -40,6 +42,18 @@ def camera_of(dataset: xr.Dataset) -> Camera:
         if np.array_equal(stored.times[places.start : places.stop], own.times):
             return replace(camera, only=stored, limits=limits)
     return replace(camera, only=own)
+
+
+def _check_one_store(reading: Reading) -> None:
+    """Joined datasets keep the attributes of the first, by which every frame would be traced to a wrong file."""
+    records, frames = reading.playback.records, reading.frames
+    if len(frames) and (
+        (np.diff(frames) <= 0).any()
+        or frames[-1] >= sum(record.frames for record in records)
+        or reading.times[-1]
+        > (last := records[reading.playback.trace(frames[-1:])[0][0]]).start + last.duration + SECOND
+    ):
+        raise TensorbgError("the dataset's times are not those of one store; for several, use tensorbg.open_results")
 
 
 def _with_time_axis(dataset: xr.Dataset) -> xr.Dataset:

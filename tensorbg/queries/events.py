@@ -69,7 +69,10 @@ def find_events(camera: Camera, view: View, rules: Rules, span: range, peaks: bo
         }
         edges = [event.span for events in groups.values() for event in events[:1] + events[-1:]]
         early, late = any(e.start < read.start + near for e in edges), any(e.stop > read.stop - near for e in edges)
+        early, late = early and read.start > ALWAYS.start, late and read.stop < ALWAYS.stop
         if not early and not late:
+            if not any(seen.start < span.stop and seen.stop > span.start for seen in observed):
+                camera.warn(f"Camera {camera.name} observed nothing" + " in this time range" * (span != ALWAYS))
             return Findings(
                 observed, {name: [e for e in events if _passes(e, rules)] for name, events in groups.items()}
             )

@@ -24,9 +24,12 @@ class Reading:
         self.shape, self.settings = store.layout.shape, store.provenance.settings
         rate = min(store.provenance.frame_rate, self.settings.get("sample_fps") or np.inf)
         self.step = round(SECOND / rate)  # nanoseconds from frame to frame
-        # Names drop the fraction of a second, so a hole of up to one is no gap.
-        self.longest_step = SECOND + 2 * self.step
         self._arrays: dict[str, Any] = {}
+
+    @property
+    def longest_step(self) -> int:
+        """Names drop the fraction of a second, so a hole of up to one is no gap."""
+        return SECOND + 2 * self.step
 
     @cached_property
     def times(self) -> Integers:
@@ -74,7 +77,7 @@ class Reading:
         valid = np.ones(len(places), np.bool_)
         for part, shard in self._parts(places):
             within = np.s_[part.start - places.start : part.stop - places.start]
-            if shard.start in self._known_damage:
+            if shard.start in self.known_damage:
                 valid[within] = False
             elif shard not in self._tallies or self._tallies[shard].damaged:
                 valid[within] = self.values("valid", np.s_[part.start : part.stop])
@@ -85,7 +88,7 @@ class Reading:
         return [
             part
             for part, shard in self._parts(places)
-            if shard.start not in self._known_damage and (shard not in self._tallies or self._tallies[shard].foreground)
+            if shard.start not in self.known_damage and (shard not in self._tallies or self._tallies[shard].foreground)
         ]
 
     def counts(self, part: range) -> NDArray[Any]:
@@ -119,7 +122,7 @@ class Reading:
         return self.store.tallies()
 
     @cached_property
-    def _known_damage(self) -> set[int]:
+    def known_damage(self) -> set[int]:
         return set(self.store.damage().shards)
 
     def _parts(self, places: range) -> Iterator[tuple[range, range]]:
@@ -136,13 +139,16 @@ class DatasetReading(Reading):
         self.times = dataset.time.values.astype(f"{dataset.time.dtype.kind}8[ns]").astype(np.int64)
         if (np.diff(self.times) <= 0).any():
             raise TensorbgError("the dataset's times do not rise; sort it by time, and take one camera at a time")
+        if len(self.times) > 2:  # it may have been thinned
+            self.step = max(self.step, int(np.median(np.diff(self.times))))
 
     @property
     def cell(self) -> int:
         return max(self.shape)
 
     def values(self, name: str, where: Any) -> NDArray[Any]:
-        return self._dataset[name].variable[where].values
+        values = self._dataset[name].variable[where].values
+        return values > 0 if name in ("mask", "valid") else values  # `where` leaves floats and NaN
 
     def valid(self, places: range) -> Mask:
         return self.values("valid", np.s_[places.start : places.stop])

@@ -1,6 +1,7 @@
 """The questions that a store, a dataset or a whole archive answers."""
 
 from collections.abc import Iterable, Iterator
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from tensorbg.queries.view import View
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.regions import WHOLE
 from tensorbg_storage.footage.archive import ALWAYS
-from tensorbg_storage.places import Location
+from tensorbg_storage.places import Location, Remote
 
 MOST_INTERVALS = 5_000_000  # of a camera and region: ten years by the minute
 
@@ -29,10 +30,10 @@ class Results:
     """
 
     def __init__(self, cameras: list[Camera], since: Any = None, until: Any = None) -> None:
-        if len({(camera.calendar.dated, bool(camera.calendar.zone)) for camera in cameras}) > 1:
+        if len({camera.calendar for camera in cameras}) > 1:
             kinds = {c.name: c.calendar.zone or ("no time zone" if c.calendar.dated else "no clock") for c in cameras}
             told = ", ".join(f"{name} has {kind}" for name, kind in kinds.items())
-            raise TensorbgError(f"the cameras' times cannot be compared ({told}); choose some with --camera")
+            raise TensorbgError(f"the cameras keep different times ({told}); choose some with --camera")
         self.cameras, self._range = cameras, (since, until)
         self.calendar: Calendar = cameras[0].calendar  # in which all times are read and shown
         self.span = self.calendar.span(since, until)
@@ -41,6 +42,8 @@ class Results:
     def open(
         cls, location: Location, cameras: str | Iterable[str] | None = None, since: Any = None, until: Any = None
     ) -> "Results":
+        if not isinstance(location, str | PathLike | Remote):
+            raise TensorbgError(f"give one store, or the folder that holds them all, not a {type(location).__name__}")
         return cls(find_cameras(location, [cameras] if isinstance(cameras, str) else list(cameras or ())), since, until)
 
     def __repr__(self) -> str:
@@ -65,6 +68,8 @@ class Results:
         Where nothing was observed, the last two are NaN.
         """
         duration(interval, "interval")
+        if rules.get("pad"):
+            raise TensorbgError("pad is for listing events; activity counts them as they are")
         return self.activity_table(self.findings(region, ignore, Rules.of(**rules), peaks=False), interval)
 
     def objects(

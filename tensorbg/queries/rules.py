@@ -62,7 +62,7 @@ class Rules:
         def size(name: str, default: float) -> float:
             if (given := getattr(self, name)) is None:
                 return default
-            if not (found := re.fullmatch(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(%|px)?\s*", str(given))):
+            if not (found := re.fullmatch(r"\s*(\d+\.?\d*(?:e[-+]?\d\d?)?|\.\d+)\s*(%|px)?\s*", str(given))):
                 raise TensorbgError(f"{name}={given}: give a number of pixels, or a share of the region such as 2%")
             if 0 < float(found[1]) < 1 and not found[2]:
                 raise TensorbgError(
@@ -75,4 +75,6 @@ class Rules:
 
         most = size("max_area", inf)
         least = size("min_area", usual(MIN_AREA) if self.threshold is None and most >= usual(MIN_AREA) else 0)
+        if least > most and frame > 1:
+            raise TensorbgError(f"min_area={self.min_area} is more than max_area={self.max_area}")
         return Pixels(max(ceil(size("threshold", min(usual(THRESHOLD), least or inf))), 1), least, most)

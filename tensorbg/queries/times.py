@@ -14,12 +14,14 @@ from tensorbg_storage.footage.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
 # With how far the last unit reaches.
-_PERIODS = {r"\d{4}-\d\d?": {"months": 1}, r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}": {"days": 1}}
+_PERIODS = {r"\d{4}[-/.]\d\d?": {"months": 1}, r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}": {"days": 1}}
 
 
 def duration(given: Any, name: str) -> int:
     """Nanoseconds from seconds, "90s", "1.5h", "2:30" or a timedelta."""
     with suppress(ValueError, TypeError, OverflowError):
+        if re.search(r",|(?<![A-Za-z])M[SE]?\b", given if isinstance(given, str) else ""):  # 1,500 and months
+            raise ValueError
         if isinstance(given, timedelta | np.timedelta64):
             found = pd.Timedelta(given)
         elif re.fullmatch(r"[\d.]+(e-?\d+)?(:[\d.]+){0,2}", text := str(given).strip().lower()):
@@ -29,7 +31,7 @@ def duration(given: Any, name: str) -> int:
             found = pd.Timedelta(re.sub(r"(?<=[\d\s])w(eeks?)?\b", "W", re.sub(r"(?<=[\d\s])d\b", "D", counted)))
         if found >= pd.Timedelta(0):
             return int(found.as_unit("ns").value)
-    raise TensorbgError(f"{name}={given}: give seconds, or a length such as 90s, 15min, 1h or 1d")
+    raise TensorbgError(f"{name}={given}: give seconds, or a length such as 0.5s, 90s, 15min, 1h or 1d")
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Calendar:
         with suppress(ValueError, OverflowError):
             # Only the year first: 01/02/2026 is two different days.
             if not text or re.match(r"\d{4}([-/.]\d|\d{4}($|\D))", text):
-                stamp = pd.Timestamp(text or given)
+                stamp = pd.Timestamp(_spelled(text) or given)
                 if isinstance(given, np.datetime64):  # as xarray gives it, from the store
                     return int(stamp.as_unit("ns").value)
                 for pattern, length in _PERIODS.items():
@@ -103,6 +105,14 @@ class Calendar:
 
     def day(self, day: date) -> range:
         return self.span(day, day)
+
+
+def _spelled(text: str) -> str:
+    """pandas would read UTC+1 as an hour behind."""
+    text = re.sub(
+        r"\s*(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?$", lambda m: f"{m[1]}{m[2]:0>2}:{m[3] or '00'}", text, flags=re.I
+    )
+    return re.sub(r"^(\d{4})[/.](\d\d?)$", r"\1-\2", text)
 
 
 def _multiples(first: int, last: int, length: int, dated: bool) -> np.ndarray:

@@ -11,11 +11,13 @@ import xarray as xr
 from scipy import ndimage
 
 import tensorbg
-from stores import blocks, write_store
+from stores import begin_store, blocks, write_store
 from tensorbg.cli import main
 from tensorbg.queries.reading import Reading
 from tensorbg_core.zones import polygon_text, zone_mask
 from tensorbg_storage import schema
+from tensorbg_storage.claim import locked
+from tensorbg_storage.folder import folder_at
 
 SHAPE = (45, 70)
 
@@ -107,6 +109,11 @@ def test_the_accessor_keeps_to_the_dataset_that_it_is_given(tmp_path):
         ds.isel(x=slice(9)).tensorbg.events()
     with pytest.raises(tensorbg.TensorbgError, match=r"0\.mp4 is gone"):
         ds.tensorbg.frame(3)
+    assert spans(ds.assign(mask=ds.mask.where(ds.x < 15), valid=ds.valid * 1.0).tensorbg.events()) == [
+        (10, 50),
+        (200, 350),
+    ]
+    assert spans(ds.isel(time=slice(10, None, 20)).tensorbg.events(merge="100000d")) == [(10, 350)]
     ds["mask"][:100] = False
     assert spans(ds.tensorbg.events()) == [(200, 350)]
 
@@ -162,6 +169,37 @@ def test_events_cross_files_and_midnight_but_not_gaps(archive):
             == events.id[1:].tolist()
         )
     assert len(tensorbg.open_results(archive, until="2026-03-01").events(merge=10)) == 2
+    assert len(tensorbg.open_results(archive, "gate", "2026-03-02 00:00:12 UTC+1", "2026/03").events()) == 1
+
+
+def test_times_that_cannot_be_put_together_are_refused(archive, tmp_path):
+    days = [xr.open_zarr(path) for path in sorted(archive.glob("gate/*"))]
+    with pytest.raises(tensorbg.TensorbgError, match="open_results"):
+        xr.concat(
+            [days[0].isel(time=slice(50)), days[1].isel(time=slice(60, 90))],
+            "time",
+            data_vars="minimal",
+            compat="override",
+            coords="minimal",
+            join="outer",
+        ).tensorbg.events()
+    for name, zone in ("a/2026-03-01", None), ("a/2026-03-02", "UTC"), ("b/2026-03-02", "Asia/Tokyo"):
+        write_store(tmp_path / f"{name}.zarr", blocks(5), [(name[2:], 5)], timezone=zone)
+    with pytest.raises(tensorbg.TensorbgError, match="a has UTC, b has Asia/Tokyo"):
+        tensorbg.open_results(tmp_path)
+    with pytest.raises(tensorbg.TensorbgError, match="only one of"):
+        tensorbg.open_results(tmp_path, "a").events()
+    (tmp_path / "a/2026-03-02.zarr/zarr.json").write_text("")
+    assert tensorbg.open_results(tmp_path, "b").events().empty
+
+
+def test_no_events_comes_with_a_warning_where_nothing_was_seen(archive, tmp_path, caplog):
+    assert tensorbg.open_results(archive, "gate", until="2020-01").events().empty
+    assert caplog.messages == ["Camera gate observed nothing in this time range"]
+    with locked(folder := folder_at(tmp_path / "s.zarr")):
+        begin_store(folder, SHAPE, [(None, 9)])
+    assert tensorbg.open_results(tmp_path).events().empty
+    assert "is unfinished: only 0 of its 9 frames" in caplog.text
 
 
 def test_nothing_moved_is_not_camera_down(archive):
@@ -211,7 +249,11 @@ def test_the_formats_agree_and_names_stay_text(archive, capsys):
         ("--from=01/02/2026", "write it like 2026-03-01"),
         ("--from=2026-03-02 --until=2026-03-01", "is not after"),
         ("--min-area=0.02", "write 2%"),
-        ("--merge=soon", "such as 90s"),
+        ("--merge=soon", "such as 0.5s"),
+        ("--merge=1,5s", "such as 0.5s"),
+        ("--min-duration=1M", "such as 0.5s"),
+        ("--threshold=1e999", "number of pixels"),
+        ("--min-area=500 --max-area=100", "is more than"),
         ("--ignore=0,0,60,40", "is ignored"),
     ],
 )
