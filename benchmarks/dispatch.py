@@ -45,7 +45,7 @@ def unit(*_: object) -> dict[int, list[str]]:
     return {}
 
 
-def _blank(path: Path, _: object) -> Blank:
+def _blank(path: Path, *_: object) -> Blank:
     times = Packed(np.arange(86_400 * footage.RATE // FILES) * 10**9 // footage.RATE)
     return Blank(path, 1, path.name, (0,), footage.FULL_HD[::-1], footage.RATE, times, (), ())
 

@@ -200,11 +200,11 @@ app.command(report)
 
 @app.command
 def info(store: str, /) -> None:
-    """Say what a store holds, what it was made from and whether it is finished."""
+    """Say what a store, or each in a folder, holds, what it was made from and whether it is finished."""
     from tensorbg.info import describe
-    from tensorbg_storage.store import Store
+    from tensorbg_storage.store import Store, find_stores
 
-    print(describe(Store.open(store)))
+    print(*(describe(Store.open(path)) for path in find_stores(store)), sep="\n\n")
 
 
 @app.command

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from tensorbg.queries.cameras import Camera, find_cameras
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.folder import PRIVATE
 from tensorbg_storage.footage.listing import is_image
 from tensorbg_storage.places import Place, Remote, place
-from tensorbg_storage.store import Store
+from tensorbg_storage.store import Store, is_store
 
 
 def output_path(given: str) -> Path:
@@ -20,7 +19,7 @@ def output_path(given: str) -> Path:
     if not given or isinstance(path := place(given), Remote):
         raise TensorbgError(f"-o {given!r} is not on a disk; give a local path")
     for folder in (real := Path(os.path.realpath(path))), *real.parents:
-        if (folder / PRIVATE).is_dir():
+        if is_store(folder):
             raise TensorbgError(f"{path} is within the store {folder}; give -o a place outside it")
     return path
 

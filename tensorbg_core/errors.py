@@ -1,4 +1,6 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and the exit statuses."""
+
+COMPLETE, FAILED, PARTIAL = 0, 1, 3  # 2 is for a command line that cannot be read
 
 
 class TensorbgError(Exception):

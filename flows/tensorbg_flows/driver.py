@@ -12,8 +12,9 @@ from typing import Any
 from distributed import Client, Future
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.pools import PATIENCE_SECONDS, Pool
+from tensorbg_flows.pools import Pool
 from tensorbg_flows.tasks import Job, Ticket, Unfit, finish, unit
+from tensorbg_flows.turns import PATIENCE_SECONDS
 
 log = logging.getLogger("tensorbg")
 

@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError
 from tensorbg_core.methods import METHODS
 from tensorbg_core.words import counted
 from tensorbg_flows.driver import Progress
-from tensorbg_flows.pools import Pool, Work, open_pools
+from tensorbg_flows.pools import Pool, open_pools
 from tensorbg_flows.prefect_config import configured_api
-from tensorbg_flows.request import DATE, Request
+from tensorbg_flows.request import DATE, Request, archive_root
 from tensorbg_flows.stages import Run, Summary, faults_told
+from tensorbg_flows.turns import Work
 from tensorbg_storage.claim import existing, locked
 from tensorbg_storage.folder import DAILY_INDEX, INDEX, Folder, folder_at
 from tensorbg_storage.footage.archive import Archive, Selection
@@ -30,7 +31,6 @@ from tensorbg_storage.store import Store
 log = logging.getLogger("tensorbg")
 
 Stage = Callable[[str, Callable[[], Any]], Any]  # calls a stage by its name, perhaps as a Prefect task
-COMPLETE, FAILED, PARTIAL = 0, 1, 3  # exit statuses; 2 is for a command line that cannot be read
 
 
 @dataclass
@@ -69,10 +69,7 @@ def directly(name: str, stage: Callable[[], Any]) -> Any:
 def open_archive(request: Request) -> Archive:
     """List the footage. The index of its files is kept in the store, or beside the daily stores."""
     options = request.options
-    if request.is_daily:
-        cache = place(request.store.partition(DATE)[0] + "x").resolve().parent / DAILY_INDEX
-    else:
-        cache = place(request.store).resolve() / INDEX
+    cache = archive_root(request.store) / DAILY_INDEX if request.is_daily else place(request.store).resolve() / INDEX
     clock = Clock(options.timezone, options.time_format, options.start)
     archive = Archive(request.inputs, clock, Index(options.source_fps, cache))
     if request.is_daily and not archive.dated:

@@ -11,14 +11,15 @@ from functools import partial
 
 import locket
 
-from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError, TransientError
 from tensorbg_core.words import counted
 from tensorbg_flows.compiling import cache_folder
 from tensorbg_flows.driver import Progress
-from tensorbg_flows.execution import COMPLETE, FAILED, PARTIAL, Outcome, days_of, open_archive, run_days
+from tensorbg_flows.execution import Outcome, days_of, open_archive, run_days
 from tensorbg_flows.nightly_config import Camera, Nightly
-from tensorbg_flows.pools import Pool, Pools, Stopped, open_pools, side_by_side
+from tensorbg_flows.pools import Pool, Pools, Stopped, open_pools
 from tensorbg_flows.stages import faults_told
+from tensorbg_flows.turns import thread_group
 
 log = logging.getLogger("tensorbg")
 
@@ -56,7 +57,7 @@ def run_cameras(config: Nightly, run: Callable[[Camera, Pools], Report]) -> list
     def report(camera: Camera) -> None:
         reports[camera.name] = run(camera, pools)
 
-    with alone(config), open_pools() as pools, side_by_side(MOST_CAMERAS, pools.stopping) as start:
+    with alone(config), open_pools() as pools, thread_group(MOST_CAMERAS, pools.stopping) as start:
         for camera in sorted(config.cameras, key=lambda camera: not camera.request.options.is_clustered):
             start(partial(report, camera)) if camera.request.options.is_clustered else report(camera)
     return [reports[camera.name] for camera in config.cameras]
@@ -82,6 +83,11 @@ def run_camera(camera: Camera, pools: Pools, progress: Progress) -> Report:
         log.warning("%s; trying again in %d s", outcome.failures[0], pause)
         if pools.stopping.wait(pause):
             raise Stopped
+    if kept := [summary.kept for summary in outcome.summaries.values() if summary.kept]:
+        names = ", ".join(sorted(set().union(*kept)))
+        report.lines.append(
+            f"Earlier settings ({names}) stay for {counted(len(kept), 'day')}; delete a day's store to change them."
+        )
     report.failures = [str(error) for error in outcome.failures]
     report.warnings += outcome.faults
     if camera.silent_hours and silence > 3600 * camera.silent_hours:

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.execution import COMPLETE
+from tensorbg_core.errors import COMPLETE, TensorbgError
 from tensorbg_flows.nightly import Report, run_camera, run_cameras
 from tensorbg_flows.nightly_config import Camera, Nightly, read_nightly
 from tensorbg_flows.pools import Pools

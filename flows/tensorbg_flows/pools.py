@@ -6,7 +6,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from contextvars import copy_context
 from typing import Any
 
 from distributed import Client
@@ -19,6 +18,7 @@ from tensorbg_flows.planner import Demand, Plan, plan, plan_here
 from tensorbg_flows.preflight import Probe, check_access, check_versions
 from tensorbg_flows.request import StoreOptions
 from tensorbg_flows.tasks import TOPIC
+from tensorbg_flows.turns import PATIENCE_SECONDS, Overlapping, Turns, thread_group
 from tensorbg_storage.footage.recordings import Recording
 from tensorbg_storage.places import Remote, ahead
 
@@ -28,9 +28,7 @@ QUEUED = 2  # tasks in flight for each thread, which hides the time between them
 WAITING_STORES = 4  # that are being opened, or have units still to submit
 MOST_STORES = 64  # in flight; each holds a lease, and its timeline in memory
 COUNT_SECONDS = 2  # between counts of the workers
-PATIENCE_SECONDS = 0.2  # of any wait, so that Ctrl-C is heeded
 DESERTED_SECONDS = 3600  # without any worker, which a batch queue may take to start more
-LEAVING_SECONDS = 8  # that an interrupted command waits for its stores
 LOST = "lost the Dask scheduler; once it is back, the same command resumes"
 INDEXED_HERE = 4  # recordings, up to which the driver reads them itself
 
@@ -78,7 +76,7 @@ class Pool(ABC):
             raise Stopped
 
     @contextmanager
-    def turns(self) -> Iterator["Turns"]:
+    def turns(self) -> Iterator[Turns]:
         yield Turns()
 
     def _hear(self, event: tuple[float, tuple[str, int]]) -> None:
@@ -97,7 +95,9 @@ class Embedded(Pool):
 
     @contextmanager
     def working(self, chosen: Plan, detector: Detector) -> Iterator[Client]:
-        compile_once(detector, lambda: log.info("Compiling the kernels for this processor; later runs skip this"))
+        compile_once(
+            detector, lambda: log.info("Compiling kernels for this processor; later runs with these settings skip this")
+        )
         self._window = QUEUED * chosen.workers
         with cluster.embedded(chosen.workers) as client:
             client.subscribe_topic(TOPIC, self._hear)
@@ -190,85 +190,9 @@ class Existing(Pool):
                 yield future.result() if future.status == "finished" else None
 
     @contextmanager
-    def turns(self) -> Iterator["Turns"]:
-        with side_by_side(MOST_STORES, self.stopping) as start:
-            yield _Overlapping(start, self._waiting, self._open, self.heed)
-
-
-Work = Callable[[Callable[[], None]], None]  # it calls its argument once it has submitted its last unit
-
-
-class Turns:
-    """Stores one after the other."""
-
-    def run(self, prepare: Callable[[], Work | None]) -> None:
-        """`prepare` is called on this thread, and its work perhaps on another."""
-        if work := prepare():
-            work(lambda: None)
-
-
-class _Overlapping(Turns):
-    """A store is opened as soon as one before it has submitted its last unit, so that the queue never runs dry."""
-
-    def __init__(
-        self,
-        start: Callable[[Callable[[], None]], None],
-        waiting: threading.Semaphore,
-        open_: threading.Semaphore,
-        heed: Callable[[], None],
-    ) -> None:
-        self._start, self._waiting, self._open, self._heed = start, waiting, open_, heed
-
-    def run(self, prepare: Callable[[], Work | None]) -> None:
-        with ExitStack() as held:
-            turn = held.enter_context(ExitStack())
-            for permits, stack in (self._open, held), (self._waiting, turn):
-                while not permits.acquire(timeout=PATIENCE_SECONDS):
-                    self._heed()
-                stack.callback(permits.release)
-            self._heed()
-            if work := prepare():
-                handed = held.pop_all()
-
-                def call() -> None:
-                    with handed:
-                        work(turn.close)
-
-                self._start(call)
-
-
-@contextmanager
-def side_by_side(most: int, stopping: threading.Event) -> Iterator[Callable[[Callable[[], None]], None]]:
-    """Yields the function that starts a call on a thread. An interruption sets `stopping`, which they heed."""
-    threads: list[threading.Thread] = []
-    errors, permits = list[BaseException](), threading.Semaphore(most)
-
-    def guarded(call: Callable[[], None]) -> None:
-        try:
-            with permits:
-                call()
-        except BaseException as error:
-            errors.append(error)
-
-    def start(call: Callable[[], None]) -> None:
-        # Prefect's run is in the context. A daemon, since a call to a frozen server must not keep the process alive.
-        thread = threading.Thread(target=copy_context().run, args=(guarded, call), name="tensorbg-store", daemon=True)
-        threads[:] = [*filter(threading.Thread.is_alive, threads), thread]
-        thread.start()
-
-    try:
-        yield start
-        for thread in threads:
-            thread.join()
-    except BaseException as error:
-        if isinstance(error, KeyboardInterrupt):
-            stopping.set()
-        deadline = time.monotonic() + LEAVING_SECONDS
-        for thread in threads:
-            thread.join(max(deadline - time.monotonic(), 0) if stopping.is_set() else None)
-        raise
-    if errors:
-        raise errors[0]
+    def turns(self) -> Iterator[Turns]:
+        with thread_group(MOST_STORES, self.stopping) as start:
+            yield Overlapping(start, self._waiting, self._open, self.heed)
 
 
 class Pools:

@@ -25,8 +25,8 @@ from prefect.settings import (
 )
 from prefect.states import Failed, State
 
-from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.execution import FAILED, Outcome, Stage
+from tensorbg_core.errors import FAILED, TensorbgError
+from tensorbg_flows.execution import Outcome, Stage
 from tensorbg_flows.request import Request
 
 T = TypeVar("T")

@@ -43,8 +43,8 @@ def read_regions(given: Any, folder: Path = Path()) -> dict[str, str]:
 def drawn_regions(given: Any, folder: Path = Path()) -> dict[str, str]:
     """The same, where a name alone means nothing."""
     zones = read_regions(given, folder)
-    for name in (name for name, text in zones.items() if not text):
-        raise TensorbgError(f"region {name!r} has no shape; write NAME=left,top,right,bottom, or NAME=image.png")
+    if bare := [name for name, text in zones.items() if not text]:
+        raise TensorbgError(f"region {bare[0]!r} has no shape; write NAME=left,top,right,bottom, or NAME=image.png")
     return zones
 
 

@@ -1,5 +1,7 @@
 """What a run is asked to do. Importing this is cheap, so that mistakes are told at once."""
 
+import re
+from calendar import monthrange
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -22,7 +24,7 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
 from tensorbg_flows.regions import KEYS as REGION_KEYS
 from tensorbg_flows.regions import drawn_regions
-from tensorbg_storage.places import expanded, place
+from tensorbg_storage.places import Place, expanded, place
 
 DATE = "{date}"
 FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
@@ -66,6 +68,9 @@ class StoreOptions(ArrayOptions, frozen=True):
         """Pydantic would take 20260301 for seconds since 1970."""
         if isinstance(given, date):
             return given
+        if info.field_name != "start" and (month := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", str(given).strip())):
+            year, number = map(int, month.groups())
+            return date(year, number, 1 if info.field_name == "from_date" else monthrange(year, number)[1])
         try:
             return (datetime if info.field_name == "start" else date).fromisoformat(str(given).strip())
         except ValueError:
@@ -102,6 +107,11 @@ class Request:
     @property
     def is_daily(self) -> bool:
         return DATE in self.store
+
+
+def archive_root(template: str) -> Place:
+    """The folder that holds all the daily stores."""
+    return place(template.partition(DATE)[0] + "x").resolve().parent  # the x is for a date that begins a name
 
 
 def parse(given: Mapping[str, Any], kind: type[R], folder: Path = Path()) -> tuple[Settings, R]:

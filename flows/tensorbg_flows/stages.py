@@ -53,6 +53,7 @@ class Summary:
     seconds: float
     faults: int  # recordings that are damaged or were passed over
     news: list[str]  # what has gone wrong since the last run
+    kept: tuple[str, ...] = ()  # the settings in which it keeps to its own, against the request
 
     @property
     def complete(self) -> bool:
@@ -147,7 +148,13 @@ class Run:
         if totals.frames != self.layout.count:
             raise TransientError(f"{store.folder.path} lost a receipt during the run; the same command resumes")
         computed, faults = sum(map(len, self.pending)), len(store.provenance.faults)
-        return Summary(store.folder.path, totals, computed, self._seconds, faults, store.news(totals))
+        asked, used = self.request.settings.record(), self.detector.settings.record()
+        kept = (
+            ("method",)
+            if asked["method"] != used["method"]
+            else tuple(k for k in asked | used if asked.get(k) != used.get(k))
+        )
+        return Summary(store.folder.path, totals, computed, self._seconds, faults, store.news(totals), kept)
 
     def _probe(self, lease: Lease) -> Probe:
         """With the first and the last recording to be read."""

@@ -202,6 +202,10 @@ def tallies_of(receipts: dict[range, Receipt]) -> Tallies:
     return {shard: Tally(receipt.damaged, receipt.foreground) for shard, receipt in receipts.items()}
 
 
+def is_store(path: Place) -> bool:
+    return (path / PRIVATE).is_dir()
+
+
 def find_stores(location: Location) -> list[Place]:
     """The store at a place, or those in the folders below it."""
     root = place(location).absolute()

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from tensorbg.commands.options import EVERYTHING, USUAL, Filter, Scope
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import PARTIAL, TensorbgError
 from tensorbg_core.words import counted
 
 if TYPE_CHECKING:
     from tensorbg_core.settings import Settings
 
-PARTLY_DONE = 3
 MOST_SENSITIVITIES = 8
 
 
@@ -79,7 +78,7 @@ def clips(
     print(f"Wrote {counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
     if done.kept:
         print(f"Kept {counted(len(done.kept), 'file')} from before, which --overwrite would replace")
-    return PARTLY_DONE if done.skipped else 0
+    return PARTIAL if done.skipped else 0
 
 
 def preview(
@@ -154,8 +153,10 @@ def _variants(settings: "Settings", asked: list[float] | None) -> dict[str, "Set
 
 
 def _refuse_stores(inputs: list[str]) -> None:
-    from tensorbg_storage.folder import PRIVATE
     from tensorbg_storage.places import place
+    from tensorbg_storage.store import is_store
 
-    for name in (name for name in inputs if (place(name) / PRIVATE).is_dir()):
-        raise TensorbgError(f"{name} is a store, and `preview` takes footage; to see a store's masks, use `render`")
+    if stores := [name for name in inputs if is_store(place(name))]:
+        raise TensorbgError(
+            f"{stores[0]} is a store, and `preview` takes footage; to see a store's masks, use `render`"
+        )

@@ -18,7 +18,7 @@ from tensorbg_storage.footage import write_image
 from tensorbg_storage.footage.recordings import CLIPS_MARKER
 from tensorbg_storage.playback import Playback, SourceGone
 from tensorbg_storage.store import Store
-from tensorbg_storage.video import Planes, write_planes
+from tensorbg_storage.video import Planes, title_of, write_planes
 
 CRF = 18  # a clip may be evidence, and should look like its source
 
@@ -32,8 +32,10 @@ class Outcome:
 
 def with_ids(events: pd.DataFrame, ids: Iterable[str] | None) -> pd.DataFrame:
     wanted, known = [name.strip() for name in ids or ()], set(events["id"])
-    for name in (name for name in wanted if name not in known):
-        raise TensorbgError(f"there is no event {name!r}; give an id from `tensorbg events`, with the same options")
+    if unknown := [name for name in wanted if name not in known]:
+        raise TensorbgError(
+            f"there is no event {unknown[0]!r}; give an id from `tensorbg events`, with the same options"
+        )
     return events[events["id"].isin(wanted)] if wanted else events
 
 
@@ -44,7 +46,7 @@ def clip_paths(events: pd.DataFrame, folder: Path, best_frame: bool) -> list[Pat
 def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> Outcome:
     outcome, cutter, is_new = Outcome(), _Cutter(results), not folder.exists()
     for event, path in zip(events.itertuples(), clip_paths(events, folder, best_frame), strict=True):
-        if os.path.lexists(path) and not overwrite:
+        if os.path.lexists(path) and not overwrite and title_of(path) in (None, _title(event)):
             outcome.kept.append(path)
             continue
         try:
@@ -55,6 +57,11 @@ def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame
         except SourceGone as error:
             outcome.skipped[event.id] = str(error)
     return outcome
+
+
+def _title(event: Any) -> str:
+    """An event keeps its id when it grows, or is padded. Its clip is then made again."""
+    return f"{event.start_time} to {event.end_time}"
 
 
 class _Cutter:
@@ -70,7 +77,7 @@ class _Cutter:
         lengths = [_lengths(*piece) for piece in pieces]  # raises if a recording is gone
         frames = (frame for piece, each in zip(pieces, lengths, strict=True) for frame in _timed(*piece, each))
         with replacing(path) as partial, closing(frames):
-            write_planes(partial, frames, days[0].store.provenance.frame_rate, CRF)
+            write_planes(partial, frames, days[0].store.provenance.frame_rate, CRF, _title(event))
 
     def save_best(self, event: Any, path: Path) -> None:
         [day] = self._playbacks(event, event.peak_time, event.peak_time)

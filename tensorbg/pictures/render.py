@@ -36,7 +36,7 @@ def render(results: Results, output: Path) -> int:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
     frames = (frame for _, reading, places in results.readings() for frame in _overlaid(results, reading, places))
     with replacing(output) as partial, closing(frames):
-        return write_planes(partial, frames, SECOND / steps[0], CRF, is_footage=False)
+        return write_planes(partial, frames, SECOND / steps[0], CRF)
 
 
 def _checked_step(reading: Reading, places: range) -> int:

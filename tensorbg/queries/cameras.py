@@ -11,14 +11,16 @@ from datetime import date
 from tensorbg.queries.reading import Reading
 from tensorbg.queries.times import Calendar
 from tensorbg_core.errors import TensorbgError
+from tensorbg_flows.request import DATE, archive_root
 from tensorbg_storage.footage.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.places import Location, Place, place
-from tensorbg_storage.store import Store, find_stores
+from tensorbg_storage.store import DEEPEST, Store, find_stores
 
 log = logging.getLogger("tensorbg")
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OVERRUN = 60 * SECOND  # far more than frames are ever pushed past the end of their file
 _SLACK = 26 * 3600 * SECOND  # between the days of any two zones
 
 
@@ -29,6 +31,7 @@ class Camera:
     regions: dict[str, str]  # of its latest store, so that one added today serves for all days
     stores: tuple[tuple[date | None, Place], ...]  # in order
     limits: range = ALWAYS  # times beyond which nothing is read
+    ignored: dict[str, str] = field(default_factory=dict)  # by its latest store
     only: Reading | None = None  # in place of the stores
     _told: set[str] = field(default_factory=set, compare=False)
 
@@ -40,7 +43,13 @@ class Camera:
     def around(cls, latest: Store, stores: list[tuple[date | None, Place]]) -> "Camera":
         calendar = Calendar(latest.layout.dated, latest.provenance.settings.get("timezone"))
         name = latest.provenance.camera or _name_parts(stores[-1][1])[-1]
-        return cls(name, calendar, latest.provenance.regions, tuple(stores))
+        return cls(
+            name,
+            calendar,
+            latest.provenance.regions,
+            tuple(stores),
+            ignored=latest.provenance.settings.get("ignore", {}),
+        )
 
     def readings(self, span: range) -> Iterator[tuple[Reading, range]]:
         """Each store that has frames in `span`, with their places. One is in memory at a time."""
@@ -82,16 +91,16 @@ class Camera:
 
 def _may_overlap(store: Store, span: range) -> bool:
     first, last = store.provenance.sources[0], store.provenance.sources[-1]
-    return first.start - SECOND < span.stop and last.start + last.duration + 60 * SECOND > span.start
+    return first.start - SECOND < span.stop and last.start + last.duration + _OVERRUN > span.start
 
 
 def find_cameras(location: Location, names: Iterable[str] | None = None) -> list[Camera]:
     """Stores whose paths differ only in a date are one camera's. `location` may hold {date}, as `run` took it."""
-    text = str(place(location).absolute())
-    root = place(text.partition("{date}")[0] + "x").parent if "{date}" in text else location
+    text = str(place(location).resolve())
+    root = archive_root(text) if DATE in text else location
     groups = defaultdict(list)
     for path in find_stores(root):
-        if "{date}" not in text or _dated(path)[1] == text:
+        if DATE not in text or _dated(path)[1] == text:
             groups[_dated(path)[1]].append((_dated(path)[0], path))
     if not groups:
         raise TensorbgError(f"there is no store at {text}; give what `tensorbg run -o` wrote")
@@ -123,7 +132,7 @@ def _dated(path: Place) -> tuple[date | None, str]:
     """The last date in its path, and the path with {date} in its place."""
     for found in reversed(_DATE.findall(text := str(path))):
         with suppress(ValueError):
-            return date.fromisoformat(found), text.replace(found, "{date}")
+            return date.fromisoformat(found), text.replace(found, DATE)
     return None, text
 
 
@@ -134,7 +143,7 @@ def _name_parts(path: Place) -> list[str]:
 
 def _told_apart(cameras: list[Camera]) -> list[Camera]:
     """Those of one name get their folders' names too."""
-    for depth in range(2, 8):
+    for depth in range(2, DEEPEST + 3):
         counts = Counter(camera.name for camera in cameras)
         cameras = [
             replace(camera, name="/".join(_name_parts(camera.stores[-1][1])[-depth:]))

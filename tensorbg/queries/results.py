@@ -53,8 +53,8 @@ class Results:
         """Fewer cameras, or another time range."""
         by_name = {camera.name: camera for camera in self.cameras}
         names = [cameras] if isinstance(cameras, str) else list(cameras or by_name)
-        for name in set(names) - by_name.keys():
-            raise TensorbgError(f"there is no camera {name!r}; use one of {', '.join(by_name)}")
+        if unknown := set(names) - by_name.keys():
+            raise TensorbgError(f"there is no camera {min(unknown)!r}; use one of {', '.join(by_name)}")
         since, until = (old if new is None else new for new, old in zip((since, until), self._range, strict=True))
         return Results([by_name[name] for name in names], since, until)
 

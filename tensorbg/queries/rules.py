@@ -45,8 +45,8 @@ class Rules:
         pad: Any = None,
         **unknown: Any,
     ) -> "Rules":
-        for key in unknown:
-            raise TensorbgError(f"unknown option {key!r}: use one of {', '.join(cls.__dataclass_fields__)}")
+        if unknown:
+            raise TensorbgError(f"unknown option {min(unknown)!r}: use one of {', '.join(cls.__dataclass_fields__)}")
         shortest = None if min_duration is None else duration(min_duration, "min_duration")
         pause = duration(PAUSE if merge is None else merge, "merge")
         rules = cls(threshold, min_area, max_area, shortest, pause, duration(pad or 0, "pad"))

@@ -14,7 +14,7 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.events import Event, Findings, Span
 from tensorbg.queries.reading import Reading, chunks_of
 from tensorbg.queries.times import Calendar
-from tensorbg_core.regions import Regions
+from tensorbg_core.components import Regions
 from tensorbg_core.tiles import Box
 from tensorbg_core.zones import Mask
 from tensorbg_flows.regions import WHOLE

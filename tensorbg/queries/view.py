@@ -22,7 +22,10 @@ class View:
 
     @classmethod
     def of(cls, cameras: list[Camera], regions: Any, ignore: Any) -> "View":
-        view, known = cls(read_regions(regions), read_regions(ignore)), {name for c in cameras for name in c.regions}
+        view, known = (
+            cls(read_regions(regions), read_regions(ignore)),
+            {name for c in cameras for name in c.regions | c.ignored},
+        )
         for name, text in (*view.watched.items(), *view.ignored.items()):
             if not text and name not in known and (name != WHOLE or name in view.ignored):
                 stored = f"use {', '.join([*sorted(known), WHOLE])}, or " if known else ""
@@ -50,4 +53,5 @@ class View:
 
 
 def _stored(zones: dict[str, str], camera: Camera) -> dict[str, str]:
-    return {name: text or camera.regions[name] for name, text in zones.items() if text or name in camera.regions}
+    stored = camera.ignored | camera.regions
+    return {name: text or stored[name] for name, text in zones.items() if text or name in stored}

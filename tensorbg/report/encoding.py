@@ -1,13 +1,12 @@
 """Pictures as data: addresses."""
 
 import base64
-from typing import cast
 
 import av
 import numpy as np
-from av.video.codeccontext import VideoCodecContext
 
 from tensorbg_core.footage import Bytes
+from tensorbg_storage.footage.images import encoded
 from tensorbg_storage.footage.pictures import from_pixels
 
 QUANTISER = 5  # of JPEG: some 6 kB for a thumbnail
@@ -29,8 +28,4 @@ def png(rgba: Bytes) -> str:
 
 
 def _address(frame: av.VideoFrame, codec: str, layout: str, kind: str) -> str:
-    encoder = cast(VideoCodecContext, av.CodecContext.create(codec, "w"))
-    encoder.height, encoder.width, encoder.pix_fmt = frame.height, frame.width, layout
-    encoder.thread_count, encoder.qmin, encoder.qmax = 1, QUANTISER, QUANTISER
-    content = b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return f"data:image/{kind};base64,{base64.b64encode(encoded(frame, codec, layout, QUANTISER)).decode()}"

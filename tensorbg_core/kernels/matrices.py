@@ -47,11 +47,6 @@ def flat(a: Rows) -> Planes:
     return [entry for row in a for entry in row]
 
 
-def squared_norm(a: Planes) -> Lanes:
-    """Frobenius'."""
-    return dot(coordinates(a), coordinates(a))
-
-
 def shifted(a: Planes, shift: Operand) -> Planes:
     """A + shift·I."""
     return [x + shift if i == j else x for (i, j), x in zip(positions(a), a, strict=True)]

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from tensorbg_core import filters
+from tensorbg_core.components import Regions
 from tensorbg_core.kernels.filters import slopes
-from tensorbg_core.regions import Regions
 
 shapes = pytest.mark.parametrize("shape", [(1, 1), (2, 37), (29, 1), (23, 70), (9, 64)], ids=str)
 

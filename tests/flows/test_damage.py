@@ -12,7 +12,8 @@ from archives import record_run
 from runs import assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
 from tensorbg.verification import verify_all
-from tensorbg_flows.execution import COMPLETE, PARTIAL, execute
+from tensorbg_core.errors import COMPLETE, PARTIAL
+from tensorbg_flows.execution import execute
 from tensorbg_storage import schema
 
 

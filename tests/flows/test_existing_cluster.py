@@ -17,8 +17,9 @@ from runs import assert_same_values, command, flags_for, settings_for, stored_va
 from servers import BUCKET, S3, Cluster, certificate, namespaces, program
 from tensorbg.api import request_for
 from tensorbg.nights import run_once
+from tensorbg_core.errors import COMPLETE
 from tensorbg_flows import cluster, driver, pools, preflight
-from tensorbg_flows.execution import COMPLETE, execute
+from tensorbg_flows.execution import execute
 from tensorbg_flows.nightly_config import read_nightly
 from tensorbg_storage.disk import Disk
 

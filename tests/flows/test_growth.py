@@ -10,7 +10,8 @@ import tensorbg
 from archives import FRAMES, NOON, record, record_run
 from runs import assert_same_values, contents, open_plainly, receipts, stored_values
 from tensorbg.api import request_for
-from tensorbg_flows.execution import COMPLETE, FAILED, PARTIAL, execute
+from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL
+from tensorbg_flows.execution import execute
 from tensorbg_storage.disk import Disk
 from tensorbg_storage.footage import write_image
 

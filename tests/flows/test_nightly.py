@@ -9,11 +9,10 @@ import pytest
 from archives import FRAMES, record
 from runs import command, free_port, open_plainly, started, wait_until
 from tensorbg.nights import run_once
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError
 from tensorbg_core.methods.lookahead import Lookahead
 from tensorbg_flows import nightly
 from tensorbg_flows.driver import Driver
-from tensorbg_flows.execution import COMPLETE, FAILED, PARTIAL
 from tensorbg_flows.nightly_config import read_nightly
 
 CONFIG = """\
@@ -79,12 +78,13 @@ def test_a_mistake_in_the_file_is_named(config, old, new, told):
         read_nightly(config)
 
 
-def test_changed_settings_apply_to_new_days_only(config, tmp_path):
+def test_changed_settings_apply_to_new_days_only(config, tmp_path, capsys):
     assert night(config) == COMPLETE
     config.write_text(CONFIG.replace("1.5", "2"))
     for day in 1, 2, 3:  # two nights were missed
         record(tmp_path / "in/gate", datetime(2026, 3, day, 20), FRAMES[:10])
     assert night(config) == COMPLETE
+    assert "Earlier settings (sensitivity) stay for 1 day" in capsys.readouterr().out
     days = [open_plainly(path) for path in sorted((tmp_path / "out/gate").glob("*.zarr"))]
     assert [(ds.attrs["settings"]["sensitivity"], ds.sizes["time"]) for ds in days] == [(1.5, 40), (2, 10), (2, 10)]
     config.write_text(CONFIG.replace("Europe/Berlin", "UTC"))

@@ -15,7 +15,8 @@ from runs import assert_same_values, command, contents, free_port, open_plainly,
 from servers import BUCKET, KEY, SECRET
 from tensorbg.api import request_for
 from tensorbg.cli import main
-from tensorbg_flows.execution import PARTIAL, execute
+from tensorbg_core.errors import PARTIAL
+from tensorbg_flows.execution import execute
 from tensorbg_storage import lease
 from tensorbg_storage import s3 as requests
 from tensorbg_storage.folder import HOLDER, folder_at

@@ -21,7 +21,7 @@ from archives import NOON, record
 from tensorbg.cli import main
 from tensorbg_core.zones import zone_mask
 from tensorbg_flows.regions import drawn_regions
-from tensorbg_storage.footage import write_image
+from tensorbg_storage.footage import open_footage, write_image
 
 SHAPE = (48, 64)
 BOX = np.zeros(SHAPE, bool)
@@ -194,6 +194,11 @@ def test_pictures_saved_among_the_footage_are_not_taken_for_it(tmp_path):
     before = tensorbg.run(footage, store).load()
     main(["render", store, "-o", f"{footage}/overlay.mp4"])
     main(["clips", store, "-o", f"{footage}/clips"])
+    [clip] = footage.glob("clips/*.mp4")
+    short = open_footage([clip]).count
+    main(["clips", store, "-o", f"{footage}/clips", "--pad=0.5"])
+    assert open_footage([clip]).count == short + 10
+    shutil.copy(clip, footage / "b.mp4")
     shutil.copy(footage / "a.mkv", footage / "clips/20260301_120000.mkv")
     after = tensorbg.run(footage, store)
     assert after.equals(before)

@@ -25,6 +25,8 @@ _LIMITS = {
     "format_whitelist": ",".join(sorted(av.formats_available - _OPEN_OTHERS - _SCRIPTS - _DRAW_TEXT)),
     "protocol_whitelist": "file",
 }
+# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8. Later ones take it, and not this option.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _PLAYLIST_SIGNS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"v=0", b"[playlist]")
 _MP4_BOXES = (b"ftyp", b"mdat", b"wide", b"free")
 
@@ -115,7 +117,7 @@ class Reel:
     def _open(self, kind: str | None = None) -> None:
         file = self._file()
         try:
-            self.container = av.open(file, "r", format=kind, options=_LIMITS | DECODER_LIMIT, metadata_errors="replace")
+            self.container = av.open(file, "r", format=kind, options=_LIMITS | DECODER_LIMIT, **ANY_METADATA)
         except av.FFmpegError:
             self._check()
             raise _why_unreadable(self.path) from None

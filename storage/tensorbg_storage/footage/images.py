@@ -61,16 +61,18 @@ def write_image(path: str | Path, rgb: Bytes) -> None:
     if path.suffix.lower() not in ENCODERS:
         raise TensorbgError(f"cannot write {path}: the name must end in one of {', '.join(ENCODERS)}")
     codec, layout = ENCODERS[path.suffix.lower()]
-    encoder = cast(VideoCodecContext, av.CodecContext.create(codec, "w"))
-    encoder.height, encoder.width = rgb.shape[:2]
-    encoder.pix_fmt = "gray" if rgb.ndim == 2 and codec != "mjpeg" else layout
-    encoder.thread_count = 1
-    encoder.qmax = 2  # JPEG's finest ordinary quantiser
-    packets = encoder.encode(from_pixels(rgb)) + encoder.encode(None)
     try:
-        path.write_bytes(b"".join(map(bytes, packets)))
+        path.write_bytes(encoded(from_pixels(rgb), codec, "gray" if rgb.ndim == 2 and codec != "mjpeg" else layout))
     except OSError as error:
         raise TensorbgError(f"cannot write {path}: {error.strerror}") from error
+
+
+def encoded(frame: av.VideoFrame, codec: str, layout: str, quantiser: int = 2) -> bytes:
+    """As an image file. 2 is JPEG's finest ordinary quantiser."""
+    encoder = cast(VideoCodecContext, av.CodecContext.create(codec, "w"))
+    encoder.height, encoder.width, encoder.pix_fmt = frame.height, frame.width, layout
+    encoder.thread_count, encoder.qmin, encoder.qmax = 1, quantiser, quantiser
+    return b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,11 @@ class Index:
 
     def known(self, key: str, path: Place, start: int | None) -> Iterator[Part]:
         """What earlier runs have left of a recording that starts at about this time, unchecked."""
-        days = [np.datetime64(start, "ns").astype("M8[D]") + n for n in (0, -1, 1)] if start is not None else []
+        days = (
+            [np.datetime64(start, "ns").astype("M8[D]") + np.timedelta64(n, "D") for n in (0, -1, 1)]
+            if start is not None
+            else []
+        )
         for name in *map(str, days), _undated_bucket(path):
             if isinstance(part := self._bucket(name).get(key, (0, ""))[1], Part):
                 yield part
@@ -96,7 +100,8 @@ class Index:
         return zlib.crc32(ascii((self._salt, facts, recording.images, recording.image_stamps)).encode())
 
     def _knows(self, recording: Recording, signature: int) -> bool:
-        return self._bucket(_bucket_name(recording)).get(recording.key, (None,))[0] == signature
+        known, part = self._bucket(_bucket_name(recording)).get(recording.key, (None, ""))
+        return known == signature and not (recording.asked_for and isinstance(part, str))
 
     def _keep(self, recording: Recording, signature: int, part: Part | str) -> None:
         self._bucket(name := _bucket_name(recording))[recording.key] = signature, part
@@ -117,7 +122,7 @@ def _indexed(recording: Recording, source_fps: float | None) -> Part | str:
     """Raises only for faults that may pass."""
     try:
         if not recording.images:
-            return index_video(recording.path, source_fps)
+            return index_video(recording.path, source_fps, recording.asked_for)
         offsets = [(stamp.time - recording.image_stamps[0].time).total_seconds() for stamp in recording.image_stamps]
         times = np.rint(np.array(offsets) * SECOND).astype(np.int64) if offsets else None
         return index_images(recording.images, source_fps, times)

@@ -22,7 +22,7 @@ SIDECARS = frozenset(".csv .db .idx .ini .json .log .m3u8 .md .pdf .srt .thm .to
 # Recorders leave a thumbnail or a few beside each video, and people leave a preview among thousands of frames.
 IMAGES_PER_VIDEO = 5
 # What tensorbg has made of the footage may be saved among it.
-NOT_FOOTAGE = "an overlay that tensorbg made, not footage"  # a video's comment
+NOT_FOOTAGE = "a clip or overlay that tensorbg made, not footage"  # a video's comment
 CLIPS_MARKER = ".tensorbg-clips"  # in a folder
 
 

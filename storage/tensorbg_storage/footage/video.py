@@ -45,9 +45,9 @@ class Video(Part):
                 yield Damaged(shape) if frame is None else Picture(frame, shape, self.orientation)
 
 
-def index_video(path: Place, source_fps: float | None) -> Video:
+def index_video(path: Place, source_fps: float | None, asked_for: bool = True) -> Video:
     with Reel(path) as reel:
-        if NOT_FOOTAGE in reel.container.metadata.values():
+        if not asked_for and NOT_FOOTAGE in reel.container.metadata.values():
             raise TensorbgError(f"{path} is {NOT_FOOTAGE}")
         size, found = reel.size, scan(reel)
         codec, container, raw, unit = reel.decoder.name, reel.container.format.name, reel.is_raw, reel.stream.time_base

@@ -7,12 +7,12 @@ but where it and the scene take turns, the outline of their difference is an edg
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorbg_core.components import Regions
 from tensorbg_core.cut import Mask
 from tensorbg_core.filters import blur, dilate, enlarge, erode, shrink
 from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.filters import slopes
 from tensorbg_core.models.lookahead.patches import Patches
-from tensorbg_core.regions import Regions
 
 Choice = NDArray[np.int64]  # a sample for each block
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorbg_core.components import Regions
 from tensorbg_core.cut import Mask
 from tensorbg_core.filters import blur, dilate, enlarge
 from tensorbg_core.footage import Bytes
@@ -19,7 +20,6 @@ from tensorbg_core.models.lookahead.patches import BLOCK, Patches, expose, expos
 from tensorbg_core.models.lookahead.schedule import STILL_SHARE
 from tensorbg_core.models.lookahead.shake import STILL, Shift, Steadier
 from tensorbg_core.models.lookahead.textures import by_texture
-from tensorbg_core.regions import Regions
 
 OUTLIER = 3.5  # standard deviations
 SPOT, SMALL = 2.4, 64  # the mean distance over nine cells, and cells with a margin

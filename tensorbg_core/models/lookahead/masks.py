@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tensorbg_core.components import Regions
 from tensorbg_core.cut import Cutter, Gains, Mask
 from tensorbg_core.filters import blur, enlarge, erode, frozen, shrink
 from tensorbg_core.footage import Bytes
@@ -13,7 +14,6 @@ from tensorbg_core.kernels.runs import REGION
 from tensorbg_core.methods.lookahead import Lookahead
 from tensorbg_core.models.lookahead.colours import distances, widened
 from tensorbg_core.models.lookahead.light import Relit
-from tensorbg_core.regions import Regions
 
 THRESHOLD = 3.1  # standard deviations
 SMOOTH = 104  # the cut's cost of outline, against gains from -40 to 128

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from tensorbg_core.components import Regions
 from tensorbg_core.kernels.lookahead import evidence, gaussians, light, patches, shake
 from tensorbg_core.models.lookahead import colours
 from tensorbg_core.models.lookahead.cells import cell_size, sketch, to_cells
@@ -11,7 +12,6 @@ from tensorbg_core.models.lookahead.light import Relighter
 from tensorbg_core.models.lookahead.masks import in_detail
 from tensorbg_core.models.lookahead.patches import Patches, exposures
 from tensorbg_core.models.lookahead.shake import Steadier
-from tensorbg_core.regions import Regions
 
 SHAPE = 72, 100
 ZERO = np.array([16, 128, 128])[:, None, None]

@@ -13,7 +13,7 @@ import pytest
 from clips import moving_pattern, write_video
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.footage.container import Reel
+from tensorbg_storage.footage.container import ANY_METADATA, Reel
 from tensorbg_storage.footage.decoding import _Run
 
 PICTURES = moving_pattern(60)
@@ -49,7 +49,7 @@ def clip(folder, name="plain.mp4", pictures=PICTURES):
 
 
 def in_order(path):
-    with av.open(str(path), metadata_errors="replace") as container:
+    with av.open(str(path), **ANY_METADATA) as container:
         return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
 
 
