@@ -7,7 +7,17 @@ import pytest
 from distributed import Client, LocalCluster
 
 import tensorbg
-from runs import assert_same_values, free_port, open_plainly, receipts, settings_for, started, stored_values, wait_until
+from runs import (
+    QUICK,
+    assert_same_values,
+    free_port,
+    open_plainly,
+    receipts,
+    settings_for,
+    started,
+    stored_values,
+    wait_until,
+)
 from tensorbg.api import request_for
 from tensorbg_flows import cluster, driver, tasks
 from tensorbg_flows.execution import execute
@@ -34,10 +44,11 @@ def test_worker_processes_give_the_same_values_even_if_one_is_killed(separate, c
             psutil.Process(victim).kill()
 
     execute(
-        request_for(clip, store, {"scheduler": separate.scheduler.address, "tile": 25, **settings_for()}), kill_once
+        request_for(clip, store, {"scheduler": separate.scheduler.address, "tile": 25, **settings_for(QUICK)}),
+        kill_once,
     )
     assert killed
-    assert_same_values(stored_values(store), reference())
+    assert_same_values(stored_values(store), reference(QUICK))
     wait_until(lambda: not separate.cluster.scheduler.tasks)
 
 
@@ -87,7 +98,7 @@ def test_the_embedded_cluster_listens_on_loopback_only_and_takes_no_tasks_there(
 def test_tasks_in_flight_are_bounded_and_progress_reaches_the_end(clip, tmp_path, monkeypatch):
     flying, done, submit = [], [], driver.Driver._submit
     monkeypatch.setattr(driver.Driver, "_submit", lambda self: (submit(self), flying.append(len(self._flying))))
-    request = request_for(clip, tmp_path / "s.zarr", {"tile": 30, "workers": 2, **settings_for()})
+    request = request_for(clip, tmp_path / "s.zarr", {"tile": 30, "workers": 2, **settings_for(QUICK)})
     execute(request, lambda frames, total: done.append(frames))
     assert max(flying) == 4
     assert done == sorted(done)
@@ -101,8 +112,8 @@ def test_tasks_that_run_twice_do_no_harm(clip, reference, tmp_path, monkeypatch)
     monkeypatch.setattr(driver, "unit", twice(tasks.unit))
     monkeypatch.setattr(driver, "finish", twice(tasks.finish))
     monkeypatch.setattr(tasks, "SPILL_BYTES", 10_000)  # many files a shard
-    tensorbg.run(clip, tmp_path / "s.zarr", tile=40, **settings_for())
-    assert_same_values(stored_values(tmp_path / "s.zarr"), reference())
+    tensorbg.run(clip, tmp_path / "s.zarr", tile=40, **settings_for(QUICK))
+    assert_same_values(stored_values(tmp_path / "s.zarr"), reference(QUICK))
 
 
 def test_a_full_disk_is_told_and_what_was_finished_is_kept(clip, reference, tmp_path, monkeypatch):
@@ -116,7 +127,7 @@ def test_a_full_disk_is_told_and_what_was_finished_is_kept(clip, reference, tmp_
 
     with monkeypatch.context() as patch, pytest.raises(tensorbg.TensorbgError, match="No space left"):
         patch.setattr(Disk, "write", fill_up)
-        tensorbg.run(clip, store, workers=2, **settings_for())
+        tensorbg.run(clip, store, workers=2, **settings_for(QUICK))
     assert open_plainly(store).sizes["time"] == 300
-    tensorbg.run(clip, store, **settings_for())
-    assert_same_values(stored_values(store), reference())
+    tensorbg.run(clip, store, **settings_for(QUICK))
+    assert_same_values(stored_values(store), reference(QUICK))

@@ -9,7 +9,7 @@ import pytest
 
 import tensorbg
 from archives import record_run
-from runs import assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
+from runs import QUICK, assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
 from tensorbg.verification import verify_all
 from tensorbg_core.errors import COMPLETE, PARTIAL
@@ -20,7 +20,7 @@ from tensorbg_storage import schema
 @pytest.fixture(scope="module")
 def whole(clip, tmp_path_factory):
     store = tmp_path_factory.mktemp("whole") / "s.zarr"
-    tensorbg.run(clip, store, **settings_for())
+    tensorbg.run(clip, store, **settings_for(QUICK))
     return store
 
 
@@ -63,8 +63,8 @@ def test_damage_is_found_and_only_that_is_computed_again(whole, clip, reference,
     spoil(store / key, how)
     assert verify_all(str(store)) == 1
     assert ("receipt" if "receipt" in key else key.partition("/")[0]) in capsys.readouterr().out
-    assert execute(request_for(clip, store, settings_for())).computed == computed
-    assert_same_values(stored_values(store), reference())
+    assert execute(request_for(clip, store, settings_for(QUICK))).computed == computed
+    assert_same_values(stored_values(store), reference(QUICK))
     assert verify_all(str(store)) == 0
 
 
@@ -98,8 +98,8 @@ def test_metadata_that_would_be_misread_is_found(whole, clip, reference, tmp_pat
     store = shutil.copytree(whole, tmp_path / "s.zarr")
     (store / key).write_text((store / key).read_text().replace('"separator": "/"', '"separator": "."'))
     assert verify_all(str(store)) == 1
-    assert execute(request_for(clip, store, settings_for())).computed == 0
-    assert_same_values(stored_values(store), reference())
+    assert execute(request_for(clip, store, settings_for(QUICK))).computed == 0
+    assert_same_values(stored_values(store), reference(QUICK))
 
 
 @pytest.mark.parametrize("restored", [True, False])

@@ -13,7 +13,7 @@ from distributed import Client, Security
 
 import tensorbg
 from archives import NOON, record_run
-from runs import assert_same_values, command, flags_for, settings_for, stored_values, wait_until
+from runs import QUICK, assert_same_values, command, flags_for, settings_for, stored_values, wait_until
 from servers import BUCKET, S3, Cluster, certificate, namespaces, program
 from tensorbg.api import request_for
 from tensorbg.nights import run_once
@@ -74,9 +74,9 @@ def test_a_worker_that_joins_takes_over_from_one_that_leaves(clip, reference, tm
                 first.wait()
                 dask.start_worker()
 
-        execute(request_for(clip, tmp_path / "s.zarr", dask.options | settings_for()), swap)
+        execute(request_for(clip, tmp_path / "s.zarr", dask.options | settings_for(QUICK)), swap)
         assert first.poll() is not None
-    assert_same_values(stored_values(tmp_path / "s.zarr"), reference())
+    assert_same_values(stored_values(tmp_path / "s.zarr"), reference(QUICK))
 
 
 @pytest.mark.parametrize("shown", ["none", "another"])
@@ -140,9 +140,9 @@ def test_three_hosts_with_tls_and_s3_give_the_result_of_a_local_run(clip, refere
             dask.start_worker(host=address, inside=inside)
         wait_until(lambda: workers_of(dask) == 2, pause=0.5)
         source, store = s3.put("clip.mp4", clip.read_bytes()), f"s3://{BUCKET}/s.zarr"
-        flags = "--tile=40", *dask.flags, *flags_for(settings_for())
+        flags = "--tile=40", *dask.flags, *flags_for(settings_for(QUICK))
         done = subprocess.run(command("run", source, "-o", store, *flags), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         assert "on 2 workers" in done.stderr
         found = stored_values(store, storage_options={"skip_instance_cache": True})
-    assert_same_values(found, reference())
+    assert_same_values(found, reference(QUICK))

@@ -101,8 +101,8 @@ def test_results_stay_when_their_sources_are_deleted(footage, run, tmp_path, kin
     record_run(footage, 800, 1000)
     assert run(kind=kind).status == COMPLETE
     after, kept = open_plainly(tmp_path / "s.zarr"), int((before.frame < 100 * deleted).sum())
-    assert after.isel(time=slice(kept), tensor_time=slice(kept // 250)).equals(
-        before.isel(time=slice(kept), tensor_time=slice(kept // 250))
+    assert after.isel(time=slice(kept), tensor_time=slice(kept // 250), heat_time=slice(kept // 300)).equals(
+        before.isel(time=slice(kept), tensor_time=slice(kept // 250), heat_time=slice(kept // 300))
     )
     assert after.valid.all()
     assert after.frame[-1] >= 997

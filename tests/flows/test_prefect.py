@@ -5,7 +5,17 @@ import sys
 import httpx
 import pytest
 
-from runs import assert_same_values, command, flags_for, free_port, settings_for, started, stored_values, wait_until
+from runs import (
+    QUICK,
+    assert_same_values,
+    command,
+    flags_for,
+    free_port,
+    settings_for,
+    started,
+    stored_values,
+    wait_until,
+)
 from tensorbg_flows.prefect_config import configured_api
 
 
@@ -36,9 +46,9 @@ def flow_run(api, name):
 
 
 def test_with_an_api_configured_a_run_is_a_flow_of_three_tasks(api, clip, reference, tmp_path):
-    done = run(api, clip, "-o", tmp_path / "{day}.zarr", *flags_for(settings_for()))
+    done = run(api, clip, "-o", tmp_path / "{day}.zarr", *flags_for(settings_for(QUICK)))
     assert done.returncode == 0, done.stderr
-    assert_same_values(stored_values(tmp_path / "{day}.zarr"), reference())
+    assert_same_values(stored_values(tmp_path / "{day}.zarr"), reference(QUICK))
 
     recorded = flow_run(api, "{day}.zarr")
     assert recorded["state_type"] == "COMPLETED"
@@ -89,7 +99,7 @@ def test_the_flag_alone_starts_a_temporary_server(short_clip, tmp_path, monkeypa
 )
 def test_the_api_is_found_where_prefect_keeps_it(tmp_path, monkeypatch, name, text, found):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PREFECT_API_URL")
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
     (tmp_path / name).write_text(text)
     assert configured_api() == found

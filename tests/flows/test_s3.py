@@ -11,7 +11,7 @@ import pytest
 import tensorbg
 from archives import FRAMES, record_run
 from clips import write_images, write_video
-from runs import assert_same_values, command, contents, free_port, open_plainly, settings_for, stored_values
+from runs import QUICK, assert_same_values, command, contents, free_port, open_plainly, settings_for, stored_values
 from servers import BUCKET, KEY, SECRET
 from tensorbg.api import request_for
 from tensorbg.cli import main
@@ -37,9 +37,9 @@ def url(key):
 @pytest.mark.parametrize("tile", [None, 40])
 def test_a_run_from_a_bucket_to_a_bucket_equals_a_local_one(s3, key, url, clip, reference, tile, capsys):
     source, store = s3.put(f"{key}/clip.mp4", clip.read_bytes()), f"{url}/s.zarr"
-    assert tensorbg.run(source, store, tile=tile, **settings_for()).sizes["time"] == 650
-    assert_same_values(stored_values(store), reference())
-    assert execute(request_for(source, store, settings_for())).computed == 0
+    assert tensorbg.run(source, store, tile=tile, **settings_for(QUICK)).sizes["time"] == 650
+    assert_same_values(stored_values(store), reference(QUICK))
+    assert execute(request_for(source, store, settings_for(QUICK))).computed == 0
     main(["info", store])
     assert f"source      {source}" in capsys.readouterr().out
     folder = folder_at(store)
@@ -112,12 +112,12 @@ def test_a_prefix_that_is_not_a_store_is_never_touched(s3, key, url, short_clip)
 
 
 def test_verify_and_run_mend_a_store_in_a_bucket(s3, key, url, clip, reference):
-    tensorbg.run(clip, url, **settings_for())
+    tensorbg.run(clip, url, **settings_for(QUICK))
     s3.client.delete_object(Bucket=BUCKET, Key=f"{key}/mask/c/1/0/0")
     with pytest.raises(SystemExit):
         main(["verify", url])
-    assert execute(request_for(clip, url, settings_for())).computed == 300
-    assert_same_values(stored_values(url), reference())
+    assert execute(request_for(clip, url, settings_for(QUICK))).computed == 300
+    assert_same_values(stored_values(url), reference(QUICK))
 
 
 @pytest.mark.parametrize(

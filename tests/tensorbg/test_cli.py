@@ -146,7 +146,8 @@ def test_info_tells_finished_from_unfinished(cli, short_clip, tmp_path):
     receipts(tmp_path / "s.zarr")[0].unlink()
     Store.open("s.zarr").publish_finished()
     assert "0 of 40 (unfinished" in cli("info", "s.zarr")[1]
-    assert cli("info", ".")[0] == cli("info", "missing.zarr")[0] == 1
+    assert cli("info", ".")[1] == cli("info", "s.zarr")[1]
+    assert cli("info", "s.zarr/mask")[0] == cli("info", "missing.zarr")[0] == 1
 
 
 def test_evaluate_counts_the_scored_pixels_of_the_scored_frames(cli, tmp_path):

@@ -12,7 +12,7 @@ from av.stream import Disposition
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.pictures import DECODER_LIMIT, check_size
 from tensorbg_storage.places import Place, Remote, head
@@ -187,7 +187,12 @@ class Reel:
 
 
 def _why_unreadable(path: Place) -> TensorbgError:
-    start = head(path, 1024)
+    try:
+        start = head(path, 1024)
+    except ConnectionError:
+        raise
+    except OSError as fault:
+        return TransientError(f"cannot read {path}: {fault.strerror}")
     if not start:
         return TensorbgError(f"{path} is empty")
     if start[4:8] in _MP4_BOXES:

@@ -160,7 +160,7 @@ def test_a_file_that_is_being_written_is_no_fault_but_an_old_broken_one_is(tmp_p
 
 def test_each_file_is_indexed_once_until_it_changes(tmp_path, monkeypatch):
     files, indexed, real = record_run(tmp_path / "in", 0, 60, each=20), [], index.index_video
-    monkeypatch.setattr(index, "index_video", lambda path, fps: indexed.append(path) or real(path, fps))
+    monkeypatch.setattr(index, "index_video", lambda path, *rest: indexed.append(path) or real(path, *rest))
 
     def read():
         archive = Archive([tmp_path / "in"], index=Index(folder=tmp_path / "index"))
