@@ -63,8 +63,8 @@ def encode(
         stream = container.add_stream(codec, rate, {"preset": "veryfast", "crf": "23", "g": str(GOP)} | options)
         for number, pixels in enumerate(frames):
             if not number:
-                stream.height, stream.width = pixels.shape[:2]
-                stream.thread_type = "AUTO"
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
+                stream.codec_context.thread_type = "AUTO"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")))
         container.mux(stream.encode())
 

@@ -22,13 +22,13 @@ def write_video(
         options["x265-params"] = f"log-level=none:pools=none:{options.get('x265-params', '')}".rstrip(":")
     with av.open(str(Path(path).absolute()), "w", format=format) as container:
         stream = container.add_stream(codec, rate=Fraction(rate).limit_denominator(1001), options=options)
-        stream.pix_fmt = pix_fmt or ("yuvj420p" if codec == "mjpeg" else "yuv420p")
-        stream.thread_count = 1
+        stream.codec_context.pix_fmt = pix_fmt or ("yuvj420p" if codec == "mjpeg" else "yuv420p")
+        stream.codec_context.thread_count = 1
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames_rgb):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24" if pixels.ndim == 3 else "gray")
             frame.pts = number if stamps is None else int(stamps[number])
             container.mux(stream.encode(frame))

@@ -1,5 +1,8 @@
 """The cores and memory that this process may use."""
 
+import ctypes
+import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -7,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 from dask.system import cpu_count
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -45,3 +49,13 @@ def _cgroup_values(controller: str, *names: str) -> Iterator[str]:
             for name in names:
                 with suppress(OSError):
                     yield (CGROUPS / controllers / folder / name).read_text().strip()
+
+
+def keep_freed_memory() -> None:
+    """Undo Dask's setting for its worker processes, under which glibc maps every array of 128 kB afresh.
+
+    That halves the default method's rate. These are the limits that glibc would have reached by itself.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        for option, size in (M_MMAP_THRESHOLD, 2**25), (M_TRIM_THRESHOLD, 2**26):
+            ctypes.CDLL(None).mallopt(option, size)

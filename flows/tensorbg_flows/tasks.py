@@ -17,6 +17,7 @@ from tensorbg_core.detector import Detector, Piece
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.tiles import Box
 from tensorbg_flows.compiling import compile_once
+from tensorbg_flows.machine import keep_freed_memory
 from tensorbg_flows.preflight import Probe, Versions, differences, versions
 from tensorbg_storage.places import s3_has_answered
 from tensorbg_storage.receipts import has_receipt
@@ -76,6 +77,7 @@ def _job(ticket: Ticket) -> Job:
     if content is None or hashlib.sha256(content).hexdigest() != ticket.digest:
         raise _not_found(ticket.scratch)
     job: Job = pickle.loads(content)
+    keep_freed_memory()
     compile_once(job.detector)
     return job
 
