@@ -34,6 +34,7 @@ DAYS, UNITS = 112, 1800  # a day
 FILES = 24  # a day
 FRAMES = 86_400 * footage.RATE // UNITS  # of a unit: what a day is divided into for 1,800 cores
 THREADS = 64  # of each of two workers
+SHAPE = 90, 160  # small, or the planner would find no memory for so many threads
 
 
 class Blank(Part):
@@ -47,7 +48,7 @@ def unit(*_: object) -> dict[int, list[str]]:
 
 def _blank(path: Path, *_: object) -> Blank:
     times = Packed(np.arange(86_400 * footage.RATE // FILES) * 10**9 // footage.RATE)
-    return Blank(path, 1, path.name, (0,), footage.FULL_HD[::-1], footage.RATE, times, (), ())
+    return Blank(path, 1, path.name, (0,), SHAPE, footage.RATE, times, (), ())
 
 
 def _drive(folder: Path, flags: str) -> tuple[float, list[int]]:
