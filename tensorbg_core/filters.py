@@ -17,11 +17,14 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
-def _block_sums(picture: NDArray[Any], size: int, gain: float, offset: float, out: NDArray[Any]) -> None:
+def _block_sums(
+    picture: NDArray[Any], size: int, gain: float, offset: float, out: NDArray[Any], doubled: bool = False
+) -> None:
     fits = picture.dtype == np.uint8 and size <= 16  # twice as many sums to a register
-    lines = np.empty((2, max(picture.shape[-1], out.shape[-1] * size)), np.uint16 if fits else np.float32)
+    length = max(picture.shape[-1] << doubled, out.shape[-1] * size)
+    lines = np.empty((2, length), np.uint16 if fits else np.float32)
     planes, outs = (picture, out) if picture.ndim == 3 else (picture[None], out[None])
-    filters.block_sums(frozen(planes), size, gain, offset, lines, outs)
+    filters.block_sums(frozen(planes), int(doubled), size, gain, offset, lines, outs)
 
 
 def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Floats:
@@ -32,12 +35,12 @@ def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Float
     return out
 
 
-def shrink_bytes(picture: Bytes, size: int, out: Bytes) -> None:
-    """The same, rounded."""
-    if size == 1:
+def shrink_bytes(picture: Bytes, size: int, out: Bytes, doubled: bool = False) -> None:
+    """The same, rounded. If `doubled`, each value stands for 2x2 pixels."""
+    if size == 1 and not doubled:
         out[:] = picture[..., : out.shape[-2], : out.shape[-1]]
     else:
-        _block_sums(picture, size, 1 / size**2, 0.5, out)
+        _block_sums(picture, size, 1 / size**2, 0.5, out, doubled)
 
 
 def count_blocks(counts: NDArray[Any], size: int) -> Floats:
@@ -84,4 +87,4 @@ def enlarge(cells: NDArray[np.bool_], stride: int, shape: tuple[int, ...], shift
         wide = np.multiply(cells, int("01" * stride, 16), dtype=f"u{stride}", order="C").view(np.bool_)
     else:
         wide = cells.repeat(stride, axis=1)
-    return wide.repeat(stride, axis=0)[shift : shift + shape[0], shift : shift + shape[1]]
+    return wide[:, shift : shift + shape[1]].repeat(stride, axis=0)[shift : shift + shape[0]]

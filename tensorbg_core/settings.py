@@ -76,6 +76,11 @@ class Settings(BaseModel):
             reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
             raise TensorbgError(f"{place}: {reason}") from None
 
+    def resuming(self, recorded: Mapping[str, Any]) -> "Settings":
+        """With what the method leaves to the store filled in from its record."""
+        kept = {key: recorded.get(key) for key in self.method.inherited if getattr(self.method, key) is None}
+        return self.model_copy(update={"method": self.method.model_copy(update=kept)})
+
     def record(self) -> dict[str, Any]:
         """What a store keeps, and compares when it is resumed."""
         own = self.model_dump(exclude={"method"} if self.method.recursive else {"method", "segment"})

@@ -148,7 +148,8 @@ class Run:
         if totals.frames != self.layout.count:
             raise TransientError(f"{store.folder.path} lost a receipt during the run; the same command resumes")
         computed, faults = sum(map(len, self.pending)), len(store.provenance.faults)
-        asked, used = self.request.settings.record(), self.detector.settings.record()
+        used = self.detector.settings.record()
+        asked = self.request.settings.resuming(used).record()
         kept = (
             ("method",)
             if asked["method"] != used["method"]
@@ -172,6 +173,8 @@ def _settings(request: Request, selection: Selection, stored: dict[str, Any] | N
     settings = request.settings
     if stored and request.keeps_settings:
         settings = Settings.parse({k: v for k, v in stored.items() if k not in ("method_version", "timezone")})
+    elif stored and not request.options.overwrite:
+        settings = settings.resuming(stored)
     return settings, settings.record() | {"timezone": selection.clock.timezone}
 
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import zarr
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, Folder, folder_at
@@ -35,6 +35,14 @@ class Provenance(BaseModel, frozen=True):
     # New attributes have our prefix, as users may have added their own.
     camera: str | None = Field(None, alias="tensorbg_camera")
     regions: dict[str, str] = Field({}, alias="tensorbg_regions")  # to watch
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        """Version 0.1 did not record the size of cells, and chose it by this rule."""
+        if self.settings.get("method") == "lookahead" and "cell_size" not in self.settings:
+            lines = max(min(self.layout.shape), (self.layout.shape[0] * self.layout.shape[1] / 2) ** 0.5)
+            self.settings["cell_size"] = 1 if lines < 405 else 2 * round(lines / 540)
+        return self
 
 
 class Damage(BaseModel, frozen=True):

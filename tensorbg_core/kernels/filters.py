@@ -14,35 +14,46 @@ from tensorbg_core.kernels.features import Floats
 
 
 @inner
-def _sum_rows(source: NDArray[Any], first: int, count: int, out: NDArray[Any]) -> None:
+def _sum_rows(source: NDArray[Any], doubled: int, first: int, count: int, out: NDArray[Any]) -> None:
     """From the first to the last, two at a time, which halves the passes."""
     last, odd = len(source) - 1, count % 2
-    row = source[min(max(first, 0), last)]
+    row = source[min(max(first >> doubled, 0), last)]
     for x in range(len(row)):
         out[x] = row[x] if odd else 0
     for y in range(first + odd, first + count, 2):
-        row, below = source[min(max(y, 0), last)], source[min(max(y + 1, 0), last)]
+        row, below = source[min(max(y >> doubled, 0), last)], source[min(max(y + 1 >> doubled, 0), last)]
         for x in range(len(row)):
             out[x] = out[x] + row[x] + below[x]
 
 
 @kernel
 def block_sums(
-    planes: NDArray[Any], size: int, gain: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
+    planes: NDArray[Any], doubled: int, size: int, gain: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
 ) -> None:
-    """gain·(the sum of each square) + offset. `lines` is two rows of scratch, as long as `outs`' times `size`."""
+    """gain·(the sum of each square) + offset. If `doubled` is 1, each value of `planes` stands for 2x2 pixels.
+
+    `lines` is two rows of scratch, as long as `outs`' times `size`.
+    """
     for number in range(len(outs) * outs.shape[1]):
         plane, i = divmod(number, outs.shape[1])
         source, out = planes[plane], outs[plane]
         line, spare, left = lines[0], lines[1], size
-        _sum_rows(source, i * size, size, line)
-        for x in range(source.shape[1], len(line)):
+        _sum_rows(source, doubled, i * size, size, line)
+        if doubled:
+            for x in range(source.shape[1]):
+                spare[2 * x] = spare[2 * x + 1] = line[x]
+            line, spare = spare, line
+        for x in range(source.shape[1] << doubled, len(line)):
             line[x] = line[x - 1]
-        while left % 2 == 0:  # adding pairs vectorises, which a sum of unknown length does not
+        while left % 2 == 0:  # adding pairs or triples vectorises, which a sum of unknown length does not
             left //= 2
             for x in range(left * out.shape[1]):
                 spare[x] = line[2 * x] + line[2 * x + 1]
             line, spare = spare, line
+        if left == 3:
+            for x in range(out.shape[1]):
+                spare[x] = line[3 * x] + line[3 * x + 1] + line[3 * x + 2]
+            line, left = spare, 1
         for x in range(out.shape[1] if left > 1 else 0):
             line[x] = line[x * left]
             for step in range(1, left):
@@ -58,7 +69,7 @@ def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats
     width, margin, side = source.shape[1], radius * depth, 2 * radius + 1
     share = float32(1 / side**2)
     for y in range(len(source)):
-        _sum_rows(source, y - radius, side, line[margin:])
+        _sum_rows(source, 0, y - radius, side, line[margin:])
         for x in range(margin):
             line[margin - 1 - x] = line[margin - 1 - x + depth]
             line[margin + width + x] = line[margin + width + x - depth]

@@ -26,6 +26,7 @@ class Method(BaseModel):
 
     name: ClassVar[str]
     version: ClassVar[int] = 1  # raise it whenever the same settings would store other values
+    inherited: ClassVar[tuple[str, ...]] = ()  # settings that, if not set, are those of the store being resumed
     implementation: ClassVar[str]  # "module:class" of its Model
     recursive: ClassVar[bool] = False  # its masks depend on where a segment starts
     has_background_tensor: ClassVar[bool] = False

@@ -26,6 +26,7 @@ class Lookahead(Method):
 
     name = "lookahead"
     implementation = "tensorbg_core.models.lookahead:LookaheadModel"
+    inherited = ("cell_size",)
 
     sensitivity: float = Field(1, ge=0.1, le=10, description="2 finds half the contrast, and 0.5 needs twice as much")
     min_size: float | None = Field(
@@ -41,6 +42,13 @@ class Lookahead(Method):
         le=1e7,
         description="seconds, to within a sample or two, after which an object that has stopped becomes background; "
         "if not set, 60 and at least 24 frames",
+    )
+    cell_size: int | None = Field(
+        None,
+        ge=1,
+        le=64,
+        description="side in pixels of the squares that are modelled; if not set, that of the store being resumed, "
+        "or else the smallest that leaves at most 330 lines of them",
     )
     stride: int = Field(1, ge=1, le=16, description="see this many times less detail; masks keep the full size")
     without: str = Field("", description=f"ingredients to leave out, among {', '.join(INGREDIENTS)}")

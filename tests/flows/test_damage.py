@@ -12,7 +12,7 @@ from archives import record_run
 from runs import QUICK, assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
 from tensorbg.verification import verify_all
-from tensorbg_core.errors import COMPLETE, PARTIAL
+from tensorbg_core.errors import COMPLETE, PARTIAL, TensorbgError
 from tensorbg_flows.execution import execute
 from tensorbg_storage import schema
 
@@ -133,3 +133,18 @@ def test_a_store_of_format_1_opens_verifies_and_grows(tmp_path):
     fresh = tensorbg.run(tmp_path / "gate", tmp_path / "fresh.zarr", **options)
     assert grown.equals(fresh[list(grown.data_vars)])
     assert verify_all(str(store)) == 0
+
+
+def test_a_store_of_version_0_1_keeps_the_size_of_its_cells(tmp_path):
+    zipfile.ZipFile(Path(__file__).parents[1] / "released/format1-360p.zip").extractall(tmp_path)
+    source, store = tmp_path / "gate", tmp_path / "gate.zarr"
+    assert execute(request_for(source, store, {"timezone": "UTC"})).computed == 0
+    assert open_plainly(store).mask.equals(
+        tensorbg.run(source, tmp_path / "same.zarr", timezone="UTC", cell_size=1).mask
+    )
+    shutil.move(tmp_path / "20260301_120002.mp4", source)
+    grown = tensorbg.run(source, store, timezone="UTC").mask
+    assert grown.equals(tensorbg.run(source, tmp_path / "fine.zarr", timezone="UTC", cell_size=1).mask)
+    assert not grown.equals(tensorbg.run(source, tmp_path / "fresh.zarr", timezone="UTC").mask)
+    with pytest.raises(TensorbgError, match="cell_size was 1 and is now 2"):
+        tensorbg.run(source, store, timezone="UTC", cell_size=2)

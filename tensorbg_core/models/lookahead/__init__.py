@@ -30,7 +30,7 @@ SAMPLE_BYTES = 40  # for one cell of one sample, while fitting
 class LookaheadModel(Model):
     def __init__(self, method: Lookahead, footage: Footage) -> None:
         self.method, self.footage, self.stride = method, footage, method.stride
-        self.size = cell_size(footage.shape) * method.stride
+        self.size = (method.cell_size or cell_size(footage.shape)) * method.stride
         self.shape = Box.whole(footage.shape).sampled(self.size).shape
         self.schedule = Schedule.of(footage.count, footage.rate, method.still_seconds)
         self.least_area = ((method.min_size or max(MIN_SIZE, 2 * self.size)) / self.size) ** 2  # cells

@@ -1,5 +1,7 @@
 """A frame at the two sizes at which it is modelled: cells, and a sketch with half as many each way."""
 
+import math
+
 import numpy as np
 
 from tensorbg_core.filters import shrink, shrink_bytes
@@ -8,14 +10,15 @@ from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.filters import slopes
 from tensorbg_core.kernels.lookahead.light import BLACK, GREY
 
-LINES = 270  # of cells, roughly: sizes in cells then mean the same share of any frame
+MOST_LINES = 330  # of cells: sizes in cells then mean the same share of any frame
 ZERO = np.array([BLACK, GREY, GREY], np.float32)[:, None, None]
 
 
 def cell_size(shape: tuple[int, int]) -> int:
-    """In pixels: 1, or even so that a cell holds whole samples of chroma."""
+    """In pixels. Past 3 it is even, so that a cell holds whole samples of chroma."""
     lines = max(min(shape), (shape[0] * shape[1] / 2) ** 0.5)  # a panorama counts by its area
-    return 1 if lines < 1.5 * LINES else 2 * round(lines / (2 * LINES))
+    size = math.ceil(lines / MOST_LINES)
+    return size + size % 2 * (size > 3)
 
 
 def to_cells(planes: tuple[Bytes, Bytes, Bytes], size: int) -> Bytes:
@@ -23,11 +26,7 @@ def to_cells(planes: tuple[Bytes, Bytes, Bytes], size: int) -> Bytes:
     cells = np.empty((3, *(-(-length // size) for length in planes[0].shape)), np.uint8)
     shrink_bytes(planes[0], size, cells[0])
     for plane, out in zip(planes[1:], cells[1:], strict=True):
-        if size % 2:
-            doubled = np.multiply(plane, 0x0101, dtype=np.uint16, order="C").view(np.uint8).repeat(2, axis=0)
-            shrink_bytes(doubled, size, out)
-        else:
-            shrink_bytes(plane, size // 2, out)
+        shrink_bytes(plane, size // (2 - size % 2), out, doubled=size % 2 == 1)
     return cells
 
 

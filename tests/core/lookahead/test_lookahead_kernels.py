@@ -31,18 +31,30 @@ def box(values, radius=1):
 
 
 @pytest.mark.parametrize(
-    ("shape", "size"), [((120, 160), 1), ((288, 352), 1), ((480, 640), 2), ((1920, 1080), 4), ((2160, 3840), 8)]
+    ("shape", "size"),
+    {
+        (120, 160): 1,
+        (288, 352): 1,
+        (360, 640): 2,
+        (576, 720): 2,
+        (720, 1280): 3,
+        (1920, 1080): 4,
+        (1440, 2560): 6,
+    }.items(),
 )
 def test_cells_follow_the_resolution(shape, size):
     assert cell_size(shape) == size
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 4])
-def test_cells_are_means_of_pixels(size):
-    random = np.random.default_rng(0)
-    luma, (blue, red) = random.integers(0, 256, (24, 36), np.uint8), random.integers(0, 256, (2, 12, 18), np.uint8)
-    full = np.stack([luma, *(np.kron(plane, np.ones((2, 2))) for plane in (blue, red))])
-    expected = full.reshape(3, 24 // size, size, 36 // size, size).mean(axis=(2, 4))
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 6, 18])
+@pytest.mark.parametrize("shape", [(24, 36), (23, 35), (26, 100)])
+def test_cells_are_means_of_pixels(size, shape):
+    random, (height, width) = np.random.default_rng(0), shape
+    luma = random.integers(0, 256, shape, np.uint8)
+    blue, red = random.integers(0, 256, (2, -(-height // 2), -(-width // 2)), np.uint8)
+    full = np.stack([luma, *(np.kron(plane, np.ones((2, 2)))[:height, :width] for plane in (blue, red))])
+    full = np.pad(full, ((0, 0), (0, -height % size), (0, -width % size)), "edge")
+    expected = full.reshape(3, full.shape[1] // size, size, -1, size).mean(axis=(2, 4))
     np.testing.assert_allclose(to_cells((luma, blue, red), size), expected, atol=0.5001)
 
 
