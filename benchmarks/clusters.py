@@ -36,14 +36,16 @@ def local_cluster(workers: int, threads: int = 1, memory: str = "2GiB") -> Itera
 
 
 def _scaling(data: Path) -> None:
-    header("Worker processes", "Frames a second", "Against one", "Decoding alone, against one")
-    video, rates = footage.busy(data, 6000), []
-    for workers in 1, 2:
-        with local_cluster(workers) as (_, flags):
-            seconds(footage.busy(data, 600, (640, 480)), flags)  # the workers load the kernels
-            rates.append((6000 / seconds(video, flags), peer_rate(decoding_rate, video, workers)))
-        ours, control = (rate / first for rate, first in zip(rates[-1], rates[0], strict=True))
-        row(workers, f"{rates[-1][0]:.1f}", f"**{ours:.2f}**", f"{control:.2f}")
+    """18,000 frames are two units of the length that archives have."""
+    header("Frames of 1080p", "One worker, frames a second", "Two", "Ratio", "The same ratio for decoding alone")
+    for count in 6000, 18_000:
+        video, rates = footage.busy(data, count), []
+        for workers in 1, 2:
+            with local_cluster(workers) as (_, flags):
+                seconds(footage.busy(data, 600, (640, 480)), flags)  # the workers load the kernels
+                rates.append((count / seconds(video, flags), peer_rate(decoding_rate, video, workers)))
+        (one, decoding), (two, both) = rates
+        row(f"{count:,}", f"{one:.1f}", f"{two:.1f}", f"**{two / one:.2f}**", f"{both / decoding:.2f}")
 
 
 def _large_frames(data: Path) -> None:

@@ -1,3 +1,5 @@
+import os
+import platform
 import re
 import subprocess
 import sys
@@ -108,3 +110,20 @@ def test_the_real_peak_is_within_the_estimate_which_is_within_the_limit(tmp_path
     estimate = parse_bytes(re.search(r"needs up to (.*) of memory", done.stderr)[1])
     peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", done.stdout)[1])
     assert peak <= estimate <= limit * GIB
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_a_worker_reuses_freed_memory_despite_dasks_setting():
+    program = """
+from resource import RUSAGE_SELF, getrusage
+from tensorbg_flows.machine import keep_freed_memory
+for _ in range(2):
+    before = getrusage(RUSAGE_SELF).ru_minflt
+    for _ in range(100):
+        b"1" * 2**20
+    print(getrusage(RUSAGE_SELF).ru_minflt - before)
+    keep_freed_memory()
+"""
+    dasks = os.environ | {"MALLOC_TRIM_THRESHOLD_": "65536"}
+    before, after = map(int, subprocess.check_output([sys.executable, "-c", program], env=dasks).split())
+    assert after < before / 10

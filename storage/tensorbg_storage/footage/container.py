@@ -58,6 +58,7 @@ class Reel:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._packets = iter(())  # or a cycle keeps the decoder's pictures until Python next collects garbage
         self.container.close()
 
     @property

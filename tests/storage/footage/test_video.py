@@ -1,5 +1,6 @@
 """Every kind of video gives the frames of decoding in order, wherever reading begins."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -312,3 +313,16 @@ def test_threads_share_a_source(tmp_path):
 def test_importing_leaves_the_store_libraries_alone():
     code = "import sys, tensorbg_storage.footage; print({'zarr', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("numbers", [range(5), range(25, 30), range(60)])
+def test_a_decoder_is_freed_as_soon_as_reading_ends(tmp_path, numbers):
+    source = open_footage([write_video(tmp_path / "clip.mp4", PICTURES, **X264)])
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(thing) is Reel for thing in gc.get_objects())
+        assert len(list(source.frames(numbers))) == len(numbers)
+        assert sum(type(thing) is Reel for thing in gc.get_objects()) == before
+    finally:
+        gc.enable()
