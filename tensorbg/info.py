@@ -1,9 +1,9 @@
 """A store in a few lines."""
 
-from datetime import timedelta
 
-import numpy as np
 
+from tensorbg.printing import clock_text
+from tensorbg.queries.times import Calendar
 from tensorbg_core.zones import corners
 from tensorbg_storage.records import Record
 from tensorbg_storage.store import Store
@@ -47,11 +47,9 @@ def _zone(name: str, text: str) -> str:
 def _span(store: Store, frames: int) -> str:
     if not frames:
         return "none yet"
-    time = store.array("time")
-    if store.layout.dated:
-        ends = " to ".join(str(np.datetime64(int(time[index]), "ns").astype("M8[ms]")) for index in (0, frames - 1))
-        return ends + (" UTC" if store.provenance.settings.get("timezone") else "")
-    return " to ".join(str(timedelta(microseconds=int(time[index]) // 1000)) for index in (0, frames - 1))
+    time, zone = store.array("time"), store.provenance.settings.get("timezone")
+    ends = Calendar(store.layout.dated, zone).shown([time[0], time[frames - 1]])
+    return " to ".join(clock_text(end, 3) for end in ends) + f" ({zone})" * bool(zone)
 
 
 def _fields(store: Store, frames: int) -> str:

@@ -10,7 +10,7 @@ from tensorbg.pictures.preview import Moment
 from tensorbg.queries.areas import box_of
 from tensorbg_core.footage import Bytes
 from tensorbg_core.zones import Mask, zone_mask
-from tensorbg_storage.footage.pictures import from_pixels
+from tensorbg_storage.footage.pictures import fitted
 
 Colour = tuple[int, int, int]
 
@@ -35,7 +35,7 @@ def sheet(
     ]
     rows = []
     for moment in moments:
-        picture = _resized(moment.picture)
+        picture = fitted(moment.picture, SIDE, SIDE)
         panels = [_panel(picture.copy(), f"{moment.time}  {width}x{height}", shape, zones, 0.6)]
         for title, mask in zip(titles, moment.masks, strict=True):
             panels.append(_panel(_tinted(picture, _shrunk(mask)), f"{title}: {mask.sum():,} px", shape, zones, 0.2))
@@ -43,14 +43,9 @@ def sheet(
     return np.vstack([*rows, np.full((LINE, rows[0].shape[1], 3), PAPER, np.uint8)])
 
 
-def _resized(pixels: Bytes) -> Bytes:
-    height, width = (max(1, round(size * SIDE / max(pixels.shape[:2]))) for size in pixels.shape[:2])
-    return np.array(from_pixels(pixels).reformat(width, height, interpolation="AREA").to_ndarray(), np.uint8)
-
-
 def _shrunk(mask: Mask) -> Mask:
     """Specks must stay visible: they are what tells one sensitivity from the next."""
-    return _resized(mask * np.uint8(255)) > (16 if max(mask.shape) > SIDE else 127)
+    return fitted(mask * np.uint8(255), SIDE, SIDE) > (16 if max(mask.shape) > SIDE else 127)
 
 
 def _tinted(picture: Bytes, mask: Mask) -> Bytes:

@@ -12,10 +12,11 @@ import pandas as pd
 from tensorbg.queries.areas import side_by_side
 from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading
-from tensorbg.report.encoding import fitted, jpeg
+from tensorbg.report.encoding import jpeg
 from tensorbg.report.stills import Stills
 from tensorbg_core.tiles import Box
 from tensorbg_core.words import counted
+from tensorbg_storage.footage.pictures import fitted
 
 MOST = 300
 DECODING_SECONDS = 30.0

@@ -158,9 +158,6 @@ class Lanes:
     def __ge__(self, other: Operand) -> Lanes:
         return self._compare(">=", other)
 
-    def equals(self, other: Operand) -> Lanes:
-        return self._compare("==", other)
-
     def __bool__(self) -> bool:
         raise TypeError("lanes have no single truth value: use where()")
 

@@ -58,9 +58,9 @@ def test_integer_operations_wrap_as_numpys(dtype):
         return [*shared(a, b), a >> 3, a << 3, a & b, a | b, ~a]
 
     a, b = operands(dtype)
-    found = evaluate(lambda a, b: [*integers(a, b), a.equals(b), minimum(a, b), maximum(a, b), difference(a, b)], a, b)
+    found = evaluate(lambda a, b: [*integers(a, b), minimum(a, b), maximum(a, b), difference(a, b)], a, b)
     distance = np.abs(a.astype(np.int64) - b).astype(dtype)
-    np.testing.assert_array_equal(found, [*integers(a, b), a == b, np.minimum(a, b), np.maximum(a, b), distance])
+    np.testing.assert_array_equal(found, [*integers(a, b), np.minimum(a, b), np.maximum(a, b), distance])
 
 
 def test_a_product_and_a_sum_are_rounded_once():
@@ -74,10 +74,8 @@ def test_a_product_and_a_sum_are_rounded_once():
 
 def test_nan_fails_comparisons_and_gives_way_to_the_second_operand():
     nan = np.full(LANES, np.nan, np.float32)
-    found = evaluate(
-        lambda x: [x < 1, x >= 1, x.equals(x), minimum(x, 2), maximum(x, 3), clip(x, 4, 5), where(x > 0, x, 6)], nan
-    )
-    np.testing.assert_array_equal(found.T, [[0, 0, 0, 2, 3, 4, 6]] * LANES)
+    found = evaluate(lambda x: [x < 1, x >= 1, minimum(x, 2), maximum(x, 3), clip(x, 4, 5), where(x > 0, x, 6)], nan)
+    np.testing.assert_array_equal(found.T, [[0, 0, 2, 3, 4, 6]] * LANES)
 
 
 def test_conversions_and_picking():

@@ -139,6 +139,12 @@ def test_a_damaged_frame_is_marked_and_told(cli, tmp_path):
     assert ds.time[-1] == np.timedelta64(2900, "ms")
 
 
+def test_info_gives_the_cameras_clock_times(cli, short_clip, tmp_path):
+    (tmp_path / "20260301_120000.mp4").write_bytes(short_clip.read_bytes())
+    cli("run", "20260301_120000.mp4", "-o", "s.zarr", "--timezone", "Asia/Tokyo")
+    assert "2026-03-01 12:00:00.000 to 2026-03-01 12:00:01.560 (Asia/Tokyo)" in cli("info", "s.zarr")[1]
+
+
 def test_info_tells_finished_from_unfinished(cli, short_clip, tmp_path):
     cli("run", short_clip, "-o", "s.zarr")
     out = cli("info", "s.zarr")[1]

@@ -39,10 +39,6 @@ class ArrayFootage:
     def times(self) -> Integers:
         return steady_times(self.count, self.rate)
 
-    @property
-    def keyframes(self) -> Integers:
-        return np.arange(self.count)
-
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         for number in checked_numbers(numbers, self.count):
             yield Picture(from_pixels(self._pixels[number]), self.shape)

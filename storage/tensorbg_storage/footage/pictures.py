@@ -144,6 +144,14 @@ def from_pixels(pixels: Bytes) -> VideoFrame:
     return VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24" if pixels.ndim == 3 else "gray")
 
 
+def fitted(pixels: Bytes, width: int, height: int) -> Bytes:
+    """As large as fits, in its own proportions."""
+    scale = min(height / pixels.shape[0], width / pixels.shape[1])
+    height, width = (max(round(size * scale), 2) for size in pixels.shape[:2])
+    way = "AREA" if scale < 1 else "BICUBIC"
+    return np.array(from_pixels(pixels).reformat(width, height, interpolation=way).to_ndarray(), np.uint8)
+
+
 def _view(plane: VideoPlane) -> Bytes:
     rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
     rows.flags.writeable = False  # the decoder predicts later frames from this memory
