@@ -1,7 +1,5 @@
 """A store in a few lines."""
 
-
-
 from tensorbg.printing import clock_text
 from tensorbg.queries.times import Calendar
 from tensorbg_core.zones import corners

@@ -76,23 +76,26 @@ class Run:
         """Raises for any fault in the footage or the store. It changes nothing. `name` leads its lines in the log."""
         self.request, self._name = request, name and f"{name}: "
         old = existing(folder)
-        settings, recorded = _settings(request, selection, old.provenance.settings if old else None)
+        settings = _settings(request, old.provenance.settings if old else None)
+        clock = {"timezone": selection.clock.timezone}
         if old and not request.options.overwrite:
-            check_settings(old, recorded)
+            check_settings(old, settings.record() | clock)
             timeline = growth.grown(old, selection, settings.sample_fps)
         else:
             timeline = growth.fresh(selection, settings.sample_fps)
             if old:
                 check_replaceable(old, timeline.records)
             old = None
-        self.detector = Detector(settings, footage := timeline.footage)
+        footage = timeline.footage
+        settings = settings.model_copy(update={"method": settings.method.for_frames(footage.shape)})
+        self.detector = Detector(settings, footage)
         fields = tuple(self.detector.field_names), tuple(COMPONENTS), settings.tensor_every, settings.tensor_stride
         summarised = old.layout.summarised if old else True
         self.layout = Layout(footage.count, footage.shape, *fields, timeline.source.dated, summarised)
         for zones in settings.ignore, request.options.regions:
             outside(zones, footage.shape)  # raises for one that does not fit the frames
         stable = self.detector.model.stable_frames(timeline.unchanged, old.layout.count) if old else 0
-        self.claim = Claim(folder, old, timeline, self.layout, recorded, stable)
+        self.claim = Claim(folder, old, timeline, self.layout, settings.record() | clock, stable)
         self.claim.label(request.camera, request.options.regions)
         self.pending = self.claim.pending
         self._seconds = 0.0
@@ -168,14 +171,10 @@ class Run:
         log.log(level, "%s%s", self._name, line)
 
 
-def _settings(request: Request, selection: Selection, stored: dict[str, Any] | None) -> tuple[Settings, dict[str, Any]]:
-    """The settings to use, and what the store records of them."""
-    settings = request.settings
+def _settings(request: Request, stored: dict[str, Any] | None) -> Settings:
     if stored and request.keeps_settings:
-        settings = Settings.parse({k: v for k, v in stored.items() if k not in ("method_version", "timezone")})
-    elif stored and not request.options.overwrite:
-        settings = settings.resuming(stored)
-    return settings, settings.record() | {"timezone": selection.clock.timezone}
+        return Settings.parse({k: v for k, v in stored.items() if k not in ("method_version", "timezone")})
+    return request.settings.resuming(stored) if stored and not request.options.overwrite else request.settings
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,10 @@ class Method(BaseModel):
 
     sigma: float = Field(0.7, ge=0.3, le=4, description="σ of the structure tensor's Gaussian, in pixels")
     epsilon: float = Field(100, ge=1, le=10_000, description="ε on the structure tensor's diagonal")
+
+    def for_frames(self, shape: tuple[int, int]) -> Self:
+        """With the `inherited` settings chosen, where they are not set."""
+        return self
 
     def build(self, footage: Footage) -> "Model":
         model: Model = resolve_name(self.implementation)(self, footage)

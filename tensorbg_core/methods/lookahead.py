@@ -1,11 +1,15 @@
 """Settings of the default method, which fits the background with frames from before and after."""
 
+import math
 import re
+from typing import Self
 
 from pydantic import Field, field_validator
 
 from tensorbg_core.methods.base import Method
 
+LINES = 270  # of cells, roughly: sizes in cells then mean the same share of any frame
+MOST_LINES = 330  # where a step in size is large
 INGREDIENTS = (
     "shake",
     "light",
@@ -19,6 +23,12 @@ INGREDIENTS = (
     "spots",
     "detail",
 )
+
+
+def usual_cell_size(shape: tuple[int, int]) -> int:
+    """In pixels. Past 3 it is even, so that a cell holds whole samples of chroma."""
+    lines = max(min(shape), (shape[0] * shape[1] / 2) ** 0.5)  # a panorama counts by its area
+    return math.ceil(lines / MOST_LINES) if lines < 3 * LINES else 2 * round(lines / (2 * LINES))
 
 
 class Lookahead(Method):
@@ -48,7 +58,7 @@ class Lookahead(Method):
         ge=1,
         le=64,
         description="side in pixels of the squares that are modelled; if not set, that of the store being resumed, "
-        "or else the smallest that leaves at most 330 lines of them",
+        "or else one that leaves about 270 lines of them",
     )
     stride: int = Field(1, ge=1, le=16, description="see this many times less detail; masks keep the full size")
     without: str = Field("", description=f"ingredients to leave out, among {', '.join(INGREDIENTS)}")
@@ -60,6 +70,9 @@ class Lookahead(Method):
         if unknown := sorted(names - set(INGREDIENTS)):
             raise ValueError(f"{unknown[0]!r} is not one of {', '.join(INGREDIENTS)}")
         return ",".join(sorted(names))
+
+    def for_frames(self, shape: tuple[int, int]) -> Self:
+        return self.model_copy(update={"cell_size": self.cell_size or usual_cell_size(shape)})
 
     def uses(self, ingredient: str) -> bool:
         return ingredient not in self.without.split(",")

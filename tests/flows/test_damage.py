@@ -145,6 +145,7 @@ def test_a_store_of_version_0_1_keeps_the_size_of_its_cells(tmp_path):
     shutil.move(tmp_path / "20260301_120002.mp4", source)
     grown = tensorbg.run(source, store, timezone="UTC").mask
     assert grown.equals(tensorbg.run(source, tmp_path / "fine.zarr", timezone="UTC", cell_size=1).mask)
-    assert not grown.equals(tensorbg.run(source, tmp_path / "fresh.zarr", timezone="UTC").mask)
+    fresh = tensorbg.run(source, tmp_path / "fresh.zarr", timezone="UTC")
+    assert fresh.attrs["settings"]["cell_size"] == 2 and not grown.equals(fresh.mask)
     with pytest.raises(TensorbgError, match="cell_size was 1 and is now 2"):
         tensorbg.run(source, store, timezone="UTC", cell_size=2)

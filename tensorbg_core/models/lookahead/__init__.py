@@ -12,9 +12,9 @@ from tensorbg_core.cut import Mask
 from tensorbg_core.filters import enlarge
 from tensorbg_core.footage import Bytes, Footage
 from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
-from tensorbg_core.methods.lookahead import Lookahead
+from tensorbg_core.methods.lookahead import Lookahead, usual_cell_size
 from tensorbg_core.models.lookahead import background, masks, shake
-from tensorbg_core.models.lookahead.cells import cell_size, to_cells
+from tensorbg_core.models.lookahead.cells import to_cells
 from tensorbg_core.models.lookahead.masks import Finder, in_detail
 from tensorbg_core.models.lookahead.schedule import SAMPLES, WITHIN, Schedule
 from tensorbg_core.models.lookahead.shake import STILL, Shift
@@ -30,7 +30,7 @@ SAMPLE_BYTES = 40  # for one cell of one sample, while fitting
 class LookaheadModel(Model):
     def __init__(self, method: Lookahead, footage: Footage) -> None:
         self.method, self.footage, self.stride = method, footage, method.stride
-        self.size = (method.cell_size or cell_size(footage.shape)) * method.stride
+        self.size = (method.cell_size or usual_cell_size(footage.shape)) * method.stride
         self.shape = Box.whole(footage.shape).sampled(self.size).shape
         self.schedule = Schedule.of(footage.count, footage.rate, method.still_seconds)
         self.least_area = ((method.min_size or max(MIN_SIZE, 2 * self.size)) / self.size) ** 2  # cells

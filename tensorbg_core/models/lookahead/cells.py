@@ -1,7 +1,5 @@
 """A frame at the two sizes at which it is modelled: cells, and a sketch with half as many each way."""
 
-import math
-
 import numpy as np
 
 from tensorbg_core.filters import shrink, shrink_bytes
@@ -10,15 +8,7 @@ from tensorbg_core.kernels.features import Floats
 from tensorbg_core.kernels.filters import slopes
 from tensorbg_core.kernels.lookahead.light import BLACK, GREY
 
-MOST_LINES = 330  # of cells: sizes in cells then mean the same share of any frame
 ZERO = np.array([BLACK, GREY, GREY], np.float32)[:, None, None]
-
-
-def cell_size(shape: tuple[int, int]) -> int:
-    """In pixels. Past 3 it is even, so that a cell holds whole samples of chroma."""
-    lines = max(min(shape), (shape[0] * shape[1] / 2) ** 0.5)  # a panorama counts by its area
-    size = math.ceil(lines / MOST_LINES)
-    return size + size % 2 * (size > 3)
 
 
 def to_cells(planes: tuple[Bytes, Bytes, Bytes], size: int) -> Bytes:

@@ -6,8 +6,9 @@ from scipy import ndimage
 
 from tensorbg_core.components import Regions
 from tensorbg_core.kernels.lookahead import evidence, gaussians, light, patches, shake
+from tensorbg_core.methods.lookahead import usual_cell_size
 from tensorbg_core.models.lookahead import colours
-from tensorbg_core.models.lookahead.cells import cell_size, sketch, to_cells
+from tensorbg_core.models.lookahead.cells import sketch, to_cells
 from tensorbg_core.models.lookahead.light import Relighter
 from tensorbg_core.models.lookahead.masks import in_detail
 from tensorbg_core.models.lookahead.patches import Patches, exposures
@@ -38,12 +39,13 @@ def box(values, radius=1):
         (360, 640): 2,
         (576, 720): 2,
         (720, 1280): 3,
+        (960, 1280): 4,
         (1920, 1080): 4,
         (1440, 2560): 6,
     }.items(),
 )
 def test_cells_follow_the_resolution(shape, size):
-    assert cell_size(shape) == size
+    assert usual_cell_size(shape) == size
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 6, 18])
