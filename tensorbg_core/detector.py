@@ -11,6 +11,7 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from tensorbg_core import cut, seams
+from tensorbg_core.commons import Commons
 from tensorbg_core.cut import Mask
 from tensorbg_core.filters import count_blocks
 from tensorbg_core.footage import Footage, Frame
@@ -55,6 +56,7 @@ class Detector:
         self.settings, self.footage = settings, footage
         self.model = settings.method.build(footage)
         self._grid = Box.whole(footage.shape).sampled(self.model.stride)
+        self._commons = Commons()
 
     def __reduce__(self) -> tuple[type, tuple[Settings, Footage]]:
         return Detector, (self.settings, self.footage)
@@ -150,7 +152,7 @@ class Detector:
         columns = np.arange(points.left, points.right) * step // self.model.stride - region.left
         origin = frames.start - frames.start % self.settings.segment if self.settings.segment else 0
         fields = range(frames.start + -frames.start % every, frames.stop, every) if every else range(0)
-        return Request(region, frames, origin, fields, (rows, columns))
+        return Request(region, frames, origin, fields, (rows, columns), self._commons)
 
     def _fields(self, tile: Box, scored: Scored) -> Fields:
         method, step = self.settings.method, self.settings.tensor_stride

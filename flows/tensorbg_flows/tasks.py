@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +32,7 @@ REMOTE_LOOK_SECONDS = 5  # between looks at a run's marker, where each is a requ
 TOPIC = "tensorbg"  # where units tell how many frames they have done; a scheduler never forgets a topic
 
 T = TypeVar("T")
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,14 @@ class Unfit(TransientError):
         return "the worker {} {}".format(*self.args)
 
 
-@lru_cache(4)
 def _job(ticket: Ticket) -> Job:
+    """The same object for all threads, so that their units can share work."""
+    with _loading:
+        return _loaded(ticket)
+
+
+@lru_cache(4)
+def _loaded(ticket: Ticket) -> Job:
     """This also checks a worker that has joined since the run began."""
     s3_has_answered.set()  # the driver's requests, at least
     if fault := differences(ticket.versions, versions()) or ticket.probe.fault():

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from tensorbg_core.commons import Commons
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.tiles import Box
 
@@ -60,6 +61,7 @@ class Request(NamedTuple):
     origin: int  # the first frame of their segment
     fields: range  # those of them for which tensor fields are wanted
     points: tuple[NDArray[np.intp], NDArray[np.intp]]  # the fields' rows and columns within `cells`
+    commons: Commons | None = None  # of the units that run beside this one
 
 
 class Model(ABC):

@@ -5,12 +5,14 @@ other things that are not local, and still no result depends on the tiling. Segm
 """
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
+from tensorbg_core.commons import Commons
 from tensorbg_core.cut import Mask
 from tensorbg_core.filters import enlarge
-from tensorbg_core.footage import Bytes, Footage
+from tensorbg_core.footage import Bytes, Footage, Frame
 from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
 from tensorbg_core.methods.lookahead import Lookahead, usual_cell_size
 from tensorbg_core.models.lookahead import background, masks, shake
@@ -37,35 +39,33 @@ class LookaheadModel(Model):
 
     def score(self, request: Request) -> Iterator[Scored]:
         """The gains are the mask itself, since the cut has been made on the cells."""
-        find = Finder(self.method, self.shape, self.least_area)
+        find, commons = Finder(self.method, self.shape, self.least_area), request.commons or Commons()
         frames = self.footage.frames(request.frames)
-        for number, window in zip(request.frames, self._windows(request.frames), strict=True):
-            frame = next(frames)
+        for samples, numbers in groupby(request.frames, self.schedule.samples):
+            held = commons.get(samples, self._sampled)  # until the next window, which has most of them too
+            pictures = {number: share.value for number, share in held.items() if share.value is not None}
+            for points, frame in self._in_window(pictures, zip(numbers, frames, strict=False), find):
+                yield Scored(None) if points is None else Scored(points[None, *request.cells.slices], frame)
+
+    def _in_window(
+        self, pictures: dict[int, Bytes], frames: Iterator[tuple[int, Frame]], find: Finder
+    ) -> Iterator[tuple[Mask | None, Frame]]:
+        """The window's memory is free before the next one is fitted."""
+        shared = Window(pictures, self.method, self.schedule.still) if pictures else None
+        for number, frame in frames:
             if not frame.valid:
-                yield Scored(None)
+                yield None, frame
                 continue
             planes = frame.yuv()
             cells = to_cells(planes, self.size)
             # With every sample damaged, the frame is all that is known of its scene.
-            window = window or Window({number: cells}, self.method, self.schedule.still)
+            window = shared or Window({number: cells}, self.method, self.schedule.still)
             aligned, usual, settled = window.view(number, cells)
             mask = _moved_back(find(aligned.relit, usual, settled), aligned.shift)
-            points = self._points(mask, cells[0], _moved_back(aligned.relit.ground, aligned.shift), planes[0])
-            yield Scored(points[None, *request.cells.slices], frame)
+            yield self._points(mask, cells[0], _moved_back(aligned.relit.ground, aligned.shift), planes[0]), frame
 
-    def _windows(self, frames: range) -> Iterator[Window | None]:
-        known: dict[int, Bytes | None] = {}
-        samples, window = range(0), None
-        for number in frames:
-            if (wanted := self.schedule.samples(number)) != samples:
-                samples, window = wanted, None
-                missing = [other for other in samples if other not in known]
-                for other, frame in zip(missing, self.footage.frames(missing), strict=True):
-                    known[other] = to_cells(frame.yuv(), self.size) if frame.valid else None
-                known = {other: known[other] for other in samples}
-                if pictures := {other: cells for other, cells in known.items() if cells is not None}:
-                    window = Window(pictures, self.method, self.schedule.still)
-            yield window
+    def _sampled(self, numbers: list[int]) -> Iterator[Bytes | None]:
+        return (to_cells(frame.yuv(), self.size) if frame.valid else None for frame in self.footage.frames(numbers))
 
     def _points(self, mask: Mask, luma: Bytes, ground: Bytes, pixels: Bytes) -> Mask:
         if self.size > self.stride and self.method.uses("detail"):
