@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import re
 import time
 from collections.abc import Callable
@@ -21,6 +22,15 @@ BLOCK_BYTES = 2 * 2**20  # of a ranged read: a few seconds of video
 
 _FAILURES = (OSError, ValueError, exceptions.BotoCoreError, exceptions.ClientError, aiohttp.ClientError)
 _PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, aiohttp.ClientError)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """aiohttp may abandon the task that was writing to a lost server, and asyncio prints it. The request fails too."""
+    abandoned = record.getMessage().startswith("Task exception was never retrieved")
+    return not (abandoned and record.exc_info and isinstance(record.exc_info[1], aiohttp.ClientConnectionError))
+
+
+logging.getLogger("asyncio").addFilter(_is_news)
 
 
 def ask(name: object, request: Callable[[Any], T]) -> T:

@@ -1,10 +1,13 @@
 """Sources and stores in a bucket of a real S3 server."""
 
+import asyncio
+import gc
 import os
 import subprocess
 import time
 import uuid
 
+import aiohttp
 import numpy as np
 import pytest
 
@@ -203,3 +206,16 @@ def test_a_task_that_stalls_after_its_check_cannot_replace_the_next_runs_file(fo
     with leased(folder), pytest.raises(FileNotFoundError):
         folder.write({"mask/c/0/0/0": b"late"}, check=check)
     assert folder.read("mask/c/0/0/0") == b"new"
+
+
+@pytest.mark.parametrize(("error", "printed"), [(aiohttp.ClientConnectionResetError, False), (KeyError, True)])
+def test_a_write_abandoned_to_a_lost_server_prints_no_traceback(caplog, error, printed):
+    async def write():
+        raise error
+
+    async def abandon():
+        await asyncio.wait([asyncio.create_task(write())])
+
+    asyncio.run(abandon())
+    gc.collect()
+    assert ("never retrieved" in caplog.text) == printed
