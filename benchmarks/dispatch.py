@@ -83,6 +83,7 @@ def report(data: Path) -> None:
             (folder / f"in/{datetime(2026, 1, 1) + timedelta(file / FILES):%Y%m%d_%H%M%S}.mp4").write_bytes(b"0")
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             elapsed, peaks = process.submit(_drive, folder, flags).result()
+    seconds(footage.busy(data, 10), "")  # compiles
     # What a unit would take: the default method on 1080p, on one core of this machine.
     unit_seconds = FRAMES * usable_cores() * seconds(footage.busy(data, 1500), "") / 1500
     rate = DAYS * UNITS / elapsed

@@ -1,4 +1,4 @@
-"""Questions about generated days of 1080p results, and the size of real stores."""
+"""Questions about generated days of 1080p results."""
 
 import json
 import re
@@ -85,6 +85,7 @@ def _asked(*words: object) -> tuple[float, float, int]:
 
 
 def report(data: Path) -> None:
+    seconds(footage.busy(data, 10), "")  # compiles
     archive, rate = footage.kept("archive", _archive), 6000 / seconds(footage.busy(data, 6000), "")
     header("Command", "Days", "Rows", "Seconds", "Peak, GiB", "Times as fast as `run`")
     for name, days in ("events", 1), ("activity", 3), ("activity", 10), ("activity", 30):
