@@ -44,17 +44,16 @@ class LookaheadModel(Model):
         for samples, numbers in groupby(request.frames, self.schedule.samples):
             held = commons.get(samples, self._sampled)  # until the next window, which has most of them too
             pictures = {number: share.value for number, share in held.items() if share.value is not None}
-            for points, frame in self._in_window(pictures, zip(numbers, frames, strict=False), find):
-                yield Scored(None) if points is None else Scored(points[None, *request.cells.slices], frame)
+            yield from self._in_window(pictures, zip(numbers, frames, strict=False), find, request.cells)
 
     def _in_window(
-        self, pictures: dict[int, Bytes], frames: Iterator[tuple[int, Frame]], find: Finder
-    ) -> Iterator[tuple[Mask | None, Frame]]:
+        self, pictures: dict[int, Bytes], frames: Iterator[tuple[int, Frame]], find: Finder, wanted: Box
+    ) -> Iterator[Scored]:
         """The window's memory is free before the next one is fitted."""
         shared = Window(pictures, self.method, self.schedule.still) if pictures else None
         for number, frame in frames:
             if not frame.valid:
-                yield None, frame
+                yield Scored(None)
                 continue
             planes = frame.yuv()
             cells = to_cells(planes, self.size)
@@ -62,7 +61,8 @@ class LookaheadModel(Model):
             window = shared or Window({number: cells}, self.method, self.schedule.still)
             aligned, usual, settled = window.view(number, cells)
             mask = _moved_back(find(aligned.relit, usual, settled), aligned.shift)
-            yield self._points(mask, cells[0], _moved_back(aligned.relit.ground, aligned.shift), planes[0]), frame
+            points = self._points(mask, cells[0], _moved_back(aligned.relit.ground, aligned.shift), planes[0])
+            yield Scored(points[None, *wanted.slices], frame)
 
     def _sampled(self, numbers: list[int]) -> Iterator[Bytes | None]:
         return (to_cells(frame.yuv(), self.size) if frame.valid else None for frame in self.footage.frames(numbers))
