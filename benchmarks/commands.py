@@ -20,7 +20,7 @@ from benchmarks.speed import command, decoding_rate, mog2_rate, peer_rate, secon
 from benchmarks.tables import header, row
 from tensorbg_core.methods import METHODS
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.store import Store
+from tensorbg_storage.store.store import Store
 
 TENSORBG = sys.executable, "-m", "tensorbg"
 

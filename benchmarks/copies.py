@@ -11,9 +11,9 @@ import tensorbg
 from benchmarks import footage
 from benchmarks.footage import Sequence
 from benchmarks.scoring import f_header, f_row, ours, outcomes, pool
-from tensorbg.evaluation import evaluate
+from tensorbg.evaluation.confusion import Confusion
+from tensorbg.evaluation.masks import evaluate
 from tensorbg_core.footage import Bytes
-from tensorbg_core.metrics import Confusion
 
 
 def _each(sequence: Sequence, frame: Callable[[Bytes], Bytes], truth: Callable[[Bytes], Bytes]) -> Sequence:

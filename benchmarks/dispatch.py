@@ -20,15 +20,15 @@ from benchmarks.clusters import local_cluster
 from benchmarks.speed import seconds
 from benchmarks.tables import header, row
 from tensorbg.api import request_for
-from tensorbg_flows import driver
-from tensorbg_flows.config import spelled
-from tensorbg_flows.execution import execute
-from tensorbg_flows.machine import usable_cores
-from tensorbg_flows.stages import Run, Summary
-from tensorbg_storage.footage import index
+from tensorbg_flows.cluster import driver
+from tensorbg_flows.cluster.machine import usable_cores
+from tensorbg_flows.config.files import spelled
+from tensorbg_flows.run.execution import execute
+from tensorbg_flows.run.stages import Run, Summary
+from tensorbg_storage.footage.archive import index
 from tensorbg_storage.footage.packed import Packed
 from tensorbg_storage.footage.source import Part
-from tensorbg_storage.store import Totals
+from tensorbg_storage.store.store import Totals
 
 DAYS, UNITS = 112, 1800  # a day
 FILES = 24  # a day

@@ -11,9 +11,9 @@ import av
 import cv2
 import numpy as np
 
-from tensorbg.evaluation import labels
+from tensorbg.evaluation.confusion import Confusion
+from tensorbg.evaluation.masks import labels
 from tensorbg_core.footage import Bytes
-from tensorbg_core.metrics import Confusion
 from tensorbg_storage.footage import open_footage
 
 WORK = Path("tensorbg-benchmarks")

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from tensorbg import geometry
 from tensorbg_core.geometry.metrics import MEAN_TOLERANCE
-from tensorbg_core.structure import StructureTensor
-from tensorbg_core.tiles import Box
+from tensorbg_core.image.structure_tensor import StructureTensor
+from tensorbg_core.image.tiles import Box
 
 Field = NDArray[np.float64]
 Call = Callable[[], Field]

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import footage
 from benchmarks.disturbances import disturbed
 from benchmarks.scoring import f_header, f_row, ours, outcomes, pool
-from tensorbg_core.methods.lookahead import INGREDIENTS
+from tensorbg_core.methods.lookahead.settings import INGREDIENTS
 
 
 def report(data: Path) -> None:

@@ -10,14 +10,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import footage
 from benchmarks.tables import header, row
-from tensorbg_core.cut import Cutter, Gains, Mask
 from tensorbg_core.geometry import from_components
-from tensorbg_core.kernels.compiler import LANES, aligned
-from tensorbg_core.kernels.logarithm import log_blocks, model_resolvents
+from tensorbg_core.geometry.logarithm import log_blocks, model_resolvents
+from tensorbg_core.graphcut.cut import Cutter, Gains, Mask
+from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Request
-from tensorbg_core.methods.mixtures import TensorLog
-from tensorbg_core.structure import LARGEST_TRACE, StructureTensor
-from tensorbg_core.tiles import Box
+from tensorbg_core.methods.mixtures.settings import TensorLog
+from tensorbg_core.simd.compiler import LANES, aligned
 from tensorbg_storage.footage import ArrayFootage
 
 METHOD = TensorLog()

@@ -18,11 +18,11 @@ from benchmarks.speed import seconds
 from benchmarks.tables import header, row
 from stores import begin_store
 from tensorbg_core.detector import Result
-from tensorbg_storage.claim import locked
-from tensorbg_storage.folder import RECEIPTS, folder_at
-from tensorbg_storage.receipts import Receipt, read_receipts
-from tensorbg_storage.schema import SHARD_FRAMES
-from tensorbg_storage.shard import write_shard
+from tensorbg_storage.backends.folder import RECEIPTS, folder_at
+from tensorbg_storage.store.receipts import Receipt, read_receipts
+from tensorbg_storage.store.schema import SHARD_FRAMES
+from tensorbg_storage.store.shard import write_shard
+from tensorbg_storage.store.update.resume import locked
 
 SHAPE, FRAMES = footage.FULL_HD[::-1], 2_000_100
 KINDS, EVERY, LENGTH = 12, 10, 150  # of visits; one in every tenth shard, for half of it: 5% of the frames

@@ -12,9 +12,9 @@ import numpy as np
 import tensorbg
 from benchmarks.footage import Sequence
 from benchmarks.tables import header, row
+from tensorbg.evaluation.confusion import Confusion
 from tensorbg_core.footage import Bytes
-from tensorbg_core.metrics import Confusion
-from tensorbg_flows.machine import usable_cores
+from tensorbg_flows.cluster.machine import usable_cores
 
 Detector = Callable[[Bytes], np.ndarray]
 

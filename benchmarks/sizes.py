@@ -14,7 +14,7 @@ from benchmarks import footage
 from benchmarks.speed import command
 from benchmarks.tables import header, row
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.store import Store
+from tensorbg_storage.store.store import Store
 
 SECONDS, BITS = 600, 4_000_000
 ROOM = "one-by-one-person-detection"

@@ -17,7 +17,7 @@ import cv2
 
 from benchmarks import footage
 from benchmarks.tables import header, row
-from tensorbg_flows.machine import usable_cores
+from tensorbg_flows.cluster.machine import usable_cores
 
 PEER_SECONDS = 4  # for each process
 WARM_UP = 25  # frames in which MOG2 first touches its memory

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from tensorbg.queries.results import Results
-    from tensorbg_flows.request import Request
+    from tensorbg_flows.config.request import Request
 
 Location = str | PathLike[str]
 
@@ -28,7 +28,7 @@ def run(input: Location | Iterable[Location], store: Location, **options: Any) -
 
     import xarray
 
-    from tensorbg_flows.execution import execute
+    from tensorbg_flows.run.execution import execute
 
     outcome = execute(request)
     if outcome.failures or not outcome.summaries:
@@ -43,11 +43,11 @@ def segment(frames: "ArrayLike", **options: Any) -> "NDArray[np.bool_]":
     The masks are those that `run` gives for the same pictures. The options are the method and its settings,
     `scale`, `sample_fps`, `segment`, `source_fps`, `tile`, `workers` and `memory`.
     """
-    from tensorbg_flows.request import ArrayOptions, parse
+    from tensorbg_flows.config.request import ArrayOptions, parse
 
     settings, own = parse(options | {"tensor_every": 0}, ArrayOptions)
 
-    from tensorbg_flows.in_memory import masks_of
+    from tensorbg_flows.run.in_memory import masks_of
     from tensorbg_storage.footage import ArrayFootage
     from tensorbg_storage.footage.thinning import Thinned, sampled_frames
 
@@ -71,7 +71,7 @@ def open_results(
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":
-    from tensorbg_flows.request import Request, StoreOptions, parse
+    from tensorbg_flows.config.request import Request, StoreOptions, parse
 
     inputs = [input] if isinstance(input, str | PathLike) else input
     return Request([fspath(path) for path in inputs], fspath(store), *parse(options, StoreOptions))

@@ -10,17 +10,17 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
-from tensorbg_core import cut, seams
-from tensorbg_core.commons import Commons
-from tensorbg_core.cut import Mask
-from tensorbg_core.filters import count_blocks
 from tensorbg_core.footage import Footage, Frame
+from tensorbg_core.graphcut import cut, seams
+from tensorbg_core.graphcut.cut import Mask
+from tensorbg_core.image.filters import count_blocks
+from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Request, Scored
+from tensorbg_core.regions import outside
+from tensorbg_core.sample_cache import Commons
 from tensorbg_core.settings import Settings
-from tensorbg_core.structure import COMPONENTS, StructureTensor
-from tensorbg_core.tiles import Box
-from tensorbg_core.trial import Trial
-from tensorbg_core.zones import outside
+from tensorbg_core.warmup import Trial
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
 

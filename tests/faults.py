@@ -27,9 +27,9 @@ import tensorbg
 from archives import NOON, record_run
 from runs import PATIENCE_SECONDS, assert_same_values, command, flags_for, free_port, started, stored_values, wait_until
 from servers import BUCKET, S3, Cluster
-from tensorbg_storage.damage import find_damage
-from tensorbg_storage.folder import LOCK, folder_at
-from tensorbg_storage.store import Store
+from tensorbg_storage.backends.folder import LOCK, folder_at
+from tensorbg_storage.store.damage import find_damage
+from tensorbg_storage.store.store import Store
 
 FAULTS = ("worker killed", "driver killed", "scheduler lost", "Ctrl-C", "SIGTERM", "disk full", "S3 restarted")
 SIGNALS = {"driver killed": signal.SIGKILL, "Ctrl-C": signal.SIGINT, "SIGTERM": signal.SIGTERM}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.detector import Detector
+from tensorbg_core.image.tiles import Box, split
 from tensorbg_core.methods.base import Request
 from tensorbg_core.settings import Settings
-from tensorbg_core.tiles import Box, split
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 PICTURE_KINDS = ("random", "grey", "black", "white", "saturated", "flat", "stripes")

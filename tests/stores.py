@@ -6,14 +6,14 @@ import numpy as np
 
 from tensorbg_core.detector import Result
 from tensorbg_core.settings import Settings
-from tensorbg_storage.claim import Claim, locked
-from tensorbg_storage.folder import folder_at
+from tensorbg_storage.backends.folder import folder_at
 from tensorbg_storage.footage.packed import Packed
 from tensorbg_storage.footage.source import Source, Stretch
-from tensorbg_storage.growth import Timeline
-from tensorbg_storage.records import Gone
-from tensorbg_storage.schema import Layout
-from tensorbg_storage.shard import write_shard
+from tensorbg_storage.store.records import Gone
+from tensorbg_storage.store.schema import Layout
+from tensorbg_storage.store.shard import write_shard
+from tensorbg_storage.store.update.growth import Timeline
+from tensorbg_storage.store.update.resume import Claim, locked
 
 SECOND = 10**9
 

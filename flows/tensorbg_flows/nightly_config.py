@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.config import read_toml, spelled
-from tensorbg_flows.regions import KEYS, drawn_regions
-from tensorbg_flows.request import DATE, FILES, Request, StoreOptions, parse
-from tensorbg_storage.footage.clock import Clock
-from tensorbg_storage.places import Remote, expanded, place
+from tensorbg_flows.config.files import read_toml, spelled
+from tensorbg_flows.config.request import DATE, FILES, Request, StoreOptions, parse
+from tensorbg_storage.backends.paths import Remote, expanded, place
+from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.regions import KEYS, drawn_regions
 
 SILENT_HOURS = 24
 OWN = ("cameras", "schedule", "sources", "output", "silent_hours")

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import COMPLETE, TensorbgError
-from tensorbg_flows.nightly import Report, run_camera, run_cameras
+from tensorbg_flows.cluster.pools import Pools
 from tensorbg_flows.nightly_config import Camera, Nightly, read_nightly
-from tensorbg_flows.pools import Pools
-from tensorbg_flows.prefect_flow import as_markdown, check_api, failed
-from tensorbg_storage.footage.clock import zone_name
+from tensorbg_flows.prefect.flow import as_markdown, check_api, failed
+from tensorbg_flows.run.nightly import Report, run_camera, run_cameras
+from tensorbg_storage.footage.archive.clock import zone_name
 
 # isort: split
 # After `prefect_flow`, which turns Prefect's analytics off.

@@ -8,17 +8,17 @@ import numpy as np
 from tensorbg.api import request_for
 from tensorbg.demo.picture import picture
 from tensorbg.demo.scene import COUNT, RATE, SHAPE, Scene
-from tensorbg.evaluation import evaluate
+from tensorbg.evaluation.confusion import FOREGROUND
+from tensorbg.evaluation.masks import evaluate
 from tensorbg.queries.results import Results
 from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.metrics import FOREGROUND
-from tensorbg_flows.driver import Progress
-from tensorbg_flows.execution import execute
+from tensorbg_flows.cluster.driver import Progress
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.backends.paths import expanded
 from tensorbg_storage.footage import write_image
-from tensorbg_storage.places import expanded
-from tensorbg_storage.store import Store
-from tensorbg_storage.video import write_video
+from tensorbg_storage.footage.video.writing import write_video
+from tensorbg_storage.store.store import Store
 
 log = logging.getLogger("tensorbg")
 

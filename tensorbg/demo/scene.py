@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from tensorbg.demo import figures
 from tensorbg.demo.paint import Canvas, Colour, Plane, blend
 from tensorbg_core.footage import Bytes
-from tensorbg_core.tiles import Box
+from tensorbg_core.image.tiles import Box
 
 SHAPE, COUNT, RATE = (288, 448), 200, 25
 PATH, ROAD, BANK, RIVER = 128, 146, 204, 216  # the rows at which they begin

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg.queries.reading import Reading, chunks_of
-from tensorbg_core.filters import count_blocks
-from tensorbg_core.tiles import Box
-from tensorbg_core.zones import Mask
-from tensorbg_flows.machine import usable_cores
-from tensorbg_storage.schema import CHUNK_FRAMES
+from tensorbg_core.image.filters import count_blocks
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.regions import Mask
+from tensorbg_flows.cluster.machine import usable_cores
+from tensorbg_storage.store.schema import CHUNK_FRAMES
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading, chunks_of
 from tensorbg.queries.view import View
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.filters import count_blocks
+from tensorbg_core.image.filters import count_blocks
 from tensorbg_storage.footage.timing import SECOND
 
 HEAT_TASKS = 8  # that a store's shards are shared between

@@ -11,11 +11,11 @@ from datetime import date
 from tensorbg.queries.reading import Reading
 from tensorbg.queries.times import Calendar
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.request import DATE, archive_root
-from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_flows.config.request import DATE, archive_root
+from tensorbg_storage.backends.paths import Location, Place, place
+from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.places import Location, Place, place
-from tensorbg_storage.store import DEEPEST, Store, find_stores
+from tensorbg_storage.store.store import DEEPEST, Store, find_stores
 
 log = logging.getLogger("tensorbg")
 

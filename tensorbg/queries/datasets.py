@@ -10,11 +10,11 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import DatasetReading, Reading
 from tensorbg.queries.view import View
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.folder import folder_at
+from tensorbg_storage.backends.folder import folder_at
+from tensorbg_storage.backends.paths import place
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.places import place
-from tensorbg_storage.schema import MASK
-from tensorbg_storage.store import Provenance, Store
+from tensorbg_storage.store.schema import MASK
+from tensorbg_storage.store.store import Provenance, Store
 
 
 def camera_of(dataset: xr.Dataset) -> Camera:

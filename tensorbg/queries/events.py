@@ -11,7 +11,7 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading, true_runs
 from tensorbg.queries.rules import Pixels, Rules
 from tensorbg.queries.view import View
-from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
 MARGIN = 60 * SECOND  # that is read beyond a time range at first, for the events that cross its ends

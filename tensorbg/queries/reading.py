@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.filters import count_blocks
-from tensorbg_core.tiles import Box
-from tensorbg_core.zones import Mask, outside
+from tensorbg_core.image.filters import count_blocks
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.playback import Playback
-from tensorbg_storage.schema import CHUNK_FRAMES, SHARD_FRAMES
-from tensorbg_storage.store import Store
+from tensorbg_storage.store.playback import Playback
+from tensorbg_storage.store.schema import CHUNK_FRAMES, SHARD_FRAMES
+from tensorbg_storage.store.store import Store
 
 
 class Reading:

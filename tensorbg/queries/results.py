@@ -15,9 +15,9 @@ from tensorbg.queries.tables import activity_table, event_table, object_table
 from tensorbg.queries.times import Calendar, duration
 from tensorbg.queries.view import View
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.regions import WHOLE
-from tensorbg_storage.footage.archive import ALWAYS
-from tensorbg_storage.places import Location, Remote
+from tensorbg_storage.backends.paths import Location, Remote
+from tensorbg_storage.footage.archive.archive import ALWAYS
+from tensorbg_storage.regions import WHOLE
 
 MOST_INTERVALS = 5_000_000  # of a camera and region: ten years by the minute
 

@@ -14,11 +14,11 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.events import Event, Findings, Span
 from tensorbg.queries.reading import Reading, chunks_of
 from tensorbg.queries.times import Calendar
-from tensorbg_core.components import Regions
-from tensorbg_core.tiles import Box
-from tensorbg_core.zones import Mask
-from tensorbg_flows.regions import WHOLE
+from tensorbg_core.image.components import Regions
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.regions import Mask
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.regions import WHOLE
 
 EDGES = ("left", "top", "right", "bottom")
 

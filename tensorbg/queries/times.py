@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
 # With how far the last unit reaches.

@@ -9,8 +9,8 @@ import numpy as np
 from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.zones import Mask, outside, zone_mask
-from tensorbg_flows.regions import WHOLE, read_regions
+from tensorbg_core.regions import Mask, outside, zone_mask
+from tensorbg_storage.regions import WHOLE, read_regions
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from tensorbg.report.scene import scene_of
 from tensorbg.report.survey import survey_of
 from tensorbg.report.target import checked_target, save
 from tensorbg.report.thumbnails import Thumbnails, thumbnails_of
-from tensorbg_core.words import counted
-from tensorbg_storage.places import Location
-from tensorbg_storage.store import Store
+from tensorbg_core.plurals import counted
+from tensorbg_storage.backends.paths import Location
+from tensorbg_storage.store.store import Store
 
 
 def write_report(

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tensorbg.printing import clock_text
+from tensorbg.cli.tables import clock_text
 from tensorbg.queries.cameras import Camera
 from tensorbg.queries.events import Findings
 from tensorbg.queries.results import Results
-from tensorbg.report.words import length_text
+from tensorbg.report.formatting import length_text
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_BARS = 370  # a year by the day

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tensorbg.queries.events import Span
 from tensorbg.queries.results import Results
 from tensorbg.report.survey import Survey
-from tensorbg_storage.footage.archive import ALWAYS
+from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_LISTED = 200  # gaps, faults or notes of a camera

@@ -5,8 +5,8 @@ import base64
 import av
 
 from tensorbg_core.footage import Bytes
+from tensorbg_storage.footage.frames import from_pixels
 from tensorbg_storage.footage.images import encoded
-from tensorbg_storage.footage.pictures import from_pixels
 
 QUANTISER = 5  # of JPEG: some 6 kB for a thumbnail
 

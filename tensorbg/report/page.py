@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from tensorbg.printing import clock_text
+from tensorbg.cli.tables import clock_text
 from tensorbg.queries.times import Calendar
+from tensorbg.report.formatting import length_text, moment_text
 from tensorbg.report.thumbnails import Thumbnails
-from tensorbg.report.words import length_text, moment_text
-from tensorbg_core.words import counted
+from tensorbg_core.plurals import counted
 
 
 def render(calendar: Calendar, **values: Any) -> str:

@@ -11,8 +11,8 @@ from tensorbg.report.encoding import jpeg, png
 from tensorbg.report.stills import Stills
 from tensorbg.report.survey import Survey
 from tensorbg_core.footage import Bytes
-from tensorbg_core.zones import Mask, corners, zone_mask
-from tensorbg_storage.footage.pictures import fitted
+from tensorbg_core.regions import Mask, corners, zone_mask
+from tensorbg_storage.footage.frames import fitted
 
 SIDE = 1280  # pixels of the picture, at most
 CANDIDATES = 3000  # the latest frames, of which the emptiest is shown

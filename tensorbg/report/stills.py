@@ -6,7 +6,7 @@ from threading import Lock
 from tensorbg.queries.reading import Reading
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
-from tensorbg_storage.playback import SourceGone
+from tensorbg_storage.store.playback import SourceGone
 
 GONE = "the footage is gone or has changed"
 UNREADABLE = "the footage cannot be read"

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from tensorbg.outputs import output_file, replacing, sources_of_cameras, spare_sources
 from tensorbg.queries.cameras import Camera
+from tensorbg.render.outputs import output_file, replacing, sources_of_cameras, spare_sources
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.places import Location, head
+from tensorbg_storage.backends.paths import Location, head
 
 USUAL_NAME = "report.html"
 SIGNATURE = b'<meta name="generator" content="tensorbg report">'

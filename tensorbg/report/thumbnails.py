@@ -14,9 +14,9 @@ from tensorbg.queries.cameras import Camera
 from tensorbg.queries.reading import Reading
 from tensorbg.report.encoding import jpeg
 from tensorbg.report.stills import Stills
-from tensorbg_core.tiles import Box
-from tensorbg_core.words import counted
-from tensorbg_storage.footage.pictures import fitted
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.plurals import counted
+from tensorbg_storage.footage.frames import fitted
 
 MOST = 300
 DECODING_SECONDS = 30.0

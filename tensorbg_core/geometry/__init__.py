@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.geometry import blocks
 from tensorbg_core.geometry.blocks import as_matrices, each, from_components, to_components
+from tensorbg_core.geometry.forms import WIDTH, Doubles
 from tensorbg_core.geometry.metrics import METRICS, Euclidean
-from tensorbg_core.kernels.forms import WIDTH, Doubles
 
 __all__ = [
     "coordinates",

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.kernels import fields, forms, logarithm, tridiagonal
-from tensorbg_core.kernels.compiler import aligned, round_up
-from tensorbg_core.kernels.forms import WIDTH, Doubles, Form
+from tensorbg_core.geometry import fields, forms, logarithm, tridiagonal
+from tensorbg_core.geometry.forms import WIDTH, Doubles, Form
+from tensorbg_core.simd.compiler import aligned, round_up
 
 TOLERANCE = 1e-7  # in each eigenvalue's logarithm: the precision of a stored float32 tensor
 SLOPE_TOLERANCE = 1e-10  # for the differential: the slope of a fit's error is some hundred times its size

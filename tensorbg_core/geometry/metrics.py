@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.geometry.blocks import dexp, distances, dlog, exp, log, means, norm, pack, unwhiten, whiten
-from tensorbg_core.kernels.fields import AFFINE, EUCLID, LOG
-from tensorbg_core.kernels.forms import Doubles
+from tensorbg_core.geometry.fields import AFFINE, EUCLID, LOG
+from tensorbg_core.geometry.forms import Doubles
 
 MEAN_TOLERANCE = 1e-6  # on the gradient's norm; ten times the logarithm's own error
 MEAN_STEPS = 500  # enough for condition numbers of 1e10; near 1e12, rounding keeps the gradient above the tolerance

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from tensorbg_core.commons import Commons
 from tensorbg_core.footage import Footage, Frame
-from tensorbg_core.tiles import Box
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.sample_cache import Commons
 
 DECODE_NS = 2.5  # to decode one pixel of H.264, for the planner's estimates
 
@@ -95,6 +95,6 @@ class Model(ABC):
 
     def mask(self, cut: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The frame's mask from the cut of the whole grid. Each pixel takes the label of the nearest cell."""
-        from tensorbg_core.filters import enlarge
+        from tensorbg_core.image.filters import enlarge
 
         return enlarge(cut, self.stride, self.footage.shape, (self.stride - 1) // 2)

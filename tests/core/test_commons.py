@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tensorbg_core.commons import Commons
+from tensorbg_core.sample_cache import Commons
 
 
 def values(shares):

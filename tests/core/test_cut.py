@@ -3,9 +3,9 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from oracles import cuts
-from tensorbg_core import seams
-from tensorbg_core.cut import MAX_GAIN, MAX_SMOOTH, Cutter, cut
-from tensorbg_core.tiles import Box, split
+from tensorbg_core.graphcut import seams
+from tensorbg_core.graphcut.cut import MAX_GAIN, MAX_SMOOTH, Cutter, cut
+from tensorbg_core.image.tiles import Box, split
 
 
 def blobs(rng, shape, smooth):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tensorbg_core import filters
-from tensorbg_core.components import Regions
-from tensorbg_core.kernels.filters import slopes
+from tensorbg_core.image import filters
+from tensorbg_core.image.components import Regions
+from tensorbg_core.image.filter_kernels import slopes
 
 shapes = pytest.mark.parametrize("shape", [(1, 1), (2, 37), (29, 1), (23, 70), (9, 64)], ids=str)
 

@@ -3,7 +3,7 @@ import pytest
 
 import scenes
 from oracles import fitted
-from tensorbg_core.models.fitted import training_numbers
+from tensorbg_core.methods.subspace.model import training_numbers
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 SCALE = 16  # gains are sixteenths of a grey level

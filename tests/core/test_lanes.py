@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numba import njit
 
-from tensorbg_core.kernels import functions
-from tensorbg_core.kernels.compiler import CACHE_LINE, LANES, aligned, unrolled
-from tensorbg_core.kernels.lanes import clip, difference, dot, maximum, minimum, where
+from tensorbg_core.simd import functions
+from tensorbg_core.simd.compiler import CACHE_LINE, LANES, aligned, unrolled
+from tensorbg_core.simd.lanes import clip, difference, dot, maximum, minimum, where
 
 
 def evaluate(formulas, *inputs, dtype=None):

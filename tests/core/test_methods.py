@@ -5,9 +5,9 @@ import pytest
 
 import scenes
 from oracles import cuts, tensors
-from tensorbg_core.filters import enlarge
+from tensorbg_core.image.filters import enlarge
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods import METHODS
-from tensorbg_core.tiles import Box
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 WITH_GAINS = [name for name, method in METHODS.items() if "smooth" in method.model_fields]

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from tensorbg_core.metrics import Confusion
+from tensorbg.evaluation.confusion import Confusion
 
 
 def test_shadow_is_background_and_unknown_pixels_are_not_scored():

@@ -9,9 +9,9 @@ from numba.core.codegen import get_host_cpu_features
 
 import scenes
 from oracles import online, tensors
-from tensorbg_core.kernels.compiler import LANES
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Request
-from tensorbg_core.tiles import Box
+from tensorbg_core.simd.compiler import LANES
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 TENSOR_METHODS = ["tensor-log", "tensor-affine", "tensor-euclid"]
@@ -127,7 +127,7 @@ OTHER_WIDTH = """
 import sys
 import numpy as np
 import scenes
-from tensorbg_core.kernels.compiler import LANES
+from tensorbg_core.simd.compiler import LANES
 
 footage = scenes.ArrayFootage(scenes.busy_scene(150, (9, 75)))
 np.savez(sys.argv[1], lanes=LANES, **{name: scenes.gains(scenes.method(name), footage) for name in sys.argv[2:]})

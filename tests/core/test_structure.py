@@ -3,10 +3,10 @@ import pytest
 
 import scenes
 from oracles import tensors
-from tensorbg_core.kernels import logarithm
-from tensorbg_core.kernels.compiler import LANES
-from tensorbg_core.structure import COMPONENTS, LARGEST_TRACE, StructureTensor
-from tensorbg_core.tiles import Box
+from tensorbg_core.geometry import logarithm
+from tensorbg_core.image.structure_tensor import COMPONENTS, LARGEST_TRACE, StructureTensor
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.simd.compiler import LANES
 
 DEFAULTS = scenes.method("tensor-log")
 SIGMA, EPSILON = DEFAULTS.sigma, DEFAULTS.epsilon

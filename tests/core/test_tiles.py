@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tensorbg_core.tiles import Box, split
+from tensorbg_core.image.tiles import Box, split
 
 
 def test_boxes_by_hand():

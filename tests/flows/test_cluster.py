@@ -19,9 +19,10 @@ from runs import (
     wait_until,
 )
 from tensorbg.api import request_for
-from tensorbg_flows import cluster, driver, tasks
-from tensorbg_flows.execution import execute
-from tensorbg_storage.disk import Disk
+from tensorbg_flows.cluster import clients as cluster
+from tensorbg_flows.cluster import driver, tasks
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.backends.disk import Disk
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,10 @@ import tensorbg
 from archives import record_run
 from runs import QUICK, assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
-from tensorbg.verification import verify_all
+from tensorbg.cli.verify import verify_all
 from tensorbg_core.errors import COMPLETE, PARTIAL, TensorbgError
-from tensorbg_flows.execution import execute
-from tensorbg_storage import schema
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.store import schema
 
 
 @pytest.fixture(scope="module")

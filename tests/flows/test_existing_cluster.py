@@ -16,12 +16,13 @@ from archives import NOON, record_run
 from runs import QUICK, assert_same_values, command, flags_for, settings_for, stored_values, wait_until
 from servers import BUCKET, S3, Cluster, certificate, namespaces, program
 from tensorbg.api import request_for
-from tensorbg.nights import run_once
+from tensorbg.cli.nightly import run_once
 from tensorbg_core.errors import COMPLETE
-from tensorbg_flows import cluster, driver, pools, preflight
-from tensorbg_flows.execution import execute
+from tensorbg_flows.cluster import clients as cluster
+from tensorbg_flows.cluster import driver, pools, preflight
 from tensorbg_flows.nightly_config import read_nightly
-from tensorbg_storage.disk import Disk
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.backends.disk import Disk
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_a_missing_scheduler_file_is_named(short_clip, tmp_path, monkeypatch):
 def test_a_worker_with_other_code_is_refused_before_a_run_and_passed_over_in_one(
     dask, short_clip, tmp_path, monkeypatch, caplog
 ):
-    shutil.copytree(Path(preflight.__file__).parent, tmp_path / "other/tensorbg_flows")
+    shutil.copytree(Path(preflight.__file__).parents[1], tmp_path / "other/tensorbg_flows")
     (tmp_path / "other/tensorbg_flows/extra.py").write_text("changed = True")
     worker = dask.start_worker(env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "other"), *sys.path])})
     try:

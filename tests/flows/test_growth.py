@@ -11,8 +11,8 @@ from archives import FRAMES, NOON, record, record_run
 from runs import assert_same_values, contents, open_plainly, receipts, stored_values
 from tensorbg.api import request_for
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL
-from tensorbg_flows.execution import execute
-from tensorbg_storage.disk import Disk
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.backends.disk import Disk
 from tensorbg_storage.footage import write_image
 
 # Short windows and segments, so that 1,500 frames hold many.

@@ -8,12 +8,12 @@ import pytest
 
 from archives import FRAMES, record
 from runs import command, free_port, open_plainly, started, wait_until
-from tensorbg.nights import run_once
+from tensorbg.cli.nightly import run_once
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError
-from tensorbg_core.methods.lookahead import Lookahead
-from tensorbg_flows import nightly
-from tensorbg_flows.driver import Driver
+from tensorbg_core.methods.lookahead.settings import Lookahead
+from tensorbg_flows.cluster.driver import Driver
 from tensorbg_flows.nightly_config import read_nightly
+from tensorbg_flows.run import nightly
 
 CONFIG = """\
 schedule = "* * * * *"

@@ -11,9 +11,9 @@ from dask.utils import parse_bytes
 
 from clips import write_video
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.tiles import Box
-from tensorbg_flows import machine
-from tensorbg_flows.planner import Demand, Host, plan, plan_here
+from tensorbg_core.image.tiles import Box
+from tensorbg_flows.cluster import machine
+from tensorbg_flows.run.planner import Demand, Host, plan, plan_here
 
 SHAPE = (1080, 1920)
 GIB = 2**30
@@ -116,7 +116,7 @@ def test_the_real_peak_is_within_the_estimate_which_is_within_the_limit(tmp_path
 def test_a_worker_reuses_freed_memory_despite_dasks_setting():
     program = """
 from resource import RUSAGE_SELF, getrusage
-from tensorbg_flows.machine import keep_freed_memory
+from tensorbg_flows.cluster.machine import keep_freed_memory
 for _ in range(2):
     before = getrusage(RUSAGE_SELF).ru_minflt
     for _ in range(100):

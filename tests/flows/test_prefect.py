@@ -16,7 +16,7 @@ from runs import (
     stored_values,
     wait_until,
 )
-from tensorbg_flows.prefect_config import configured_api
+from tensorbg_flows.prefect.settings import configured_api
 
 
 def is_up(api):

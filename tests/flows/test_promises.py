@@ -25,8 +25,8 @@ from runs import (
 )
 from tensorbg.api import request_for
 from tensorbg_core.methods import METHODS
-from tensorbg_flows import driver
-from tensorbg_flows.execution import execute
+from tensorbg_flows.cluster import driver
+from tensorbg_flows.run.execution import execute
 
 every_method = pytest.mark.parametrize("method", METHODS)
 

@@ -19,12 +19,12 @@ from servers import BUCKET, KEY, SECRET
 from tensorbg.api import request_for
 from tensorbg.cli import main
 from tensorbg_core.errors import PARTIAL
-from tensorbg_flows.execution import execute
-from tensorbg_storage import lease
-from tensorbg_storage import s3 as requests
-from tensorbg_storage.folder import HOLDER, folder_at
+from tensorbg_flows.run.execution import execute
+from tensorbg_storage.backends import s3 as requests
+from tensorbg_storage.backends.folder import HOLDER, folder_at
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.lease import Holder, leased
+from tensorbg_storage.store import lease
+from tensorbg_storage.store.lease import Holder, leased
 
 
 @pytest.fixture

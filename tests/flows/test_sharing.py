@@ -7,9 +7,9 @@ import pytest
 
 from runs import wait_until
 from tensorbg_core.detector import Detector
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.settings import Settings
-from tensorbg_core.tiles import Box
-from tensorbg_flows.sharing import SharedFootage
+from tensorbg_flows.cluster.shared_decoding import SharedFootage
 from tensorbg_storage.footage import ArrayFootage
 
 

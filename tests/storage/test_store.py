@@ -12,16 +12,16 @@ from clips import write_images, write_video
 from runs import contents, open_plainly, receipts
 from tensorbg_core.detector import COMPONENTS, Piece, Result
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage import schema
-from tensorbg_storage.claim import Claim, check_replaceable, check_settings, existing, locked
-from tensorbg_storage.disk import Disk
+from tensorbg_storage.backends.disk import Disk
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.footage.archive import Archive
-from tensorbg_storage.growth import fresh, grown
-from tensorbg_storage.schema import Layout
-from tensorbg_storage.scratch import Scratch
-from tensorbg_storage.shard import write_shard
-from tensorbg_storage.store import Store
+from tensorbg_storage.footage.archive.archive import Archive
+from tensorbg_storage.store import schema
+from tensorbg_storage.store.schema import Layout
+from tensorbg_storage.store.scratch import Scratch
+from tensorbg_storage.store.shard import write_shard
+from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.update.growth import fresh, grown
+from tensorbg_storage.store.update.resume import Claim, check_replaceable, check_settings, existing, locked
 
 COUNT, SHAPE = 610, (10, 14)
 LAYOUT = Layout(COUNT, SHAPE, ("tensor",), tuple(COMPONENTS), tensor_every=250, tensor_stride=4)

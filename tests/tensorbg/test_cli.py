@@ -10,11 +10,11 @@ import tensorbg
 from archives import record_run
 from clips import write_images, write_video
 from runs import SHAPE, command, open_plainly, receipts, restless_scene
-from tensorbg import display
 from tensorbg.cli import main
-from tensorbg_flows import dry_run
+from tensorbg.cli import progress as display
+from tensorbg_flows.run import dry_run
 from tensorbg_storage.footage import read_grey
-from tensorbg_storage.store import Store
+from tensorbg_storage.store.store import Store
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import tensorbg
 from archives import RATE, record
 from clips import write_video
 from tensorbg.cli import main
-from tensorbg.pictures import render, skimming
-from tensorbg.pictures.preview import preview
+from tensorbg.render import excerpts as skimming
+from tensorbg.render import overlay as render
+from tensorbg.render.preview import preview
 from tensorbg_core.settings import Settings
 from tensorbg_storage.footage import Clock, read_grey
 

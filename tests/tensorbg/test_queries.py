@@ -14,10 +14,10 @@ import tensorbg
 from stores import begin_store, blocks, write_store
 from tensorbg.cli import main
 from tensorbg.queries.reading import Reading
-from tensorbg_core.zones import polygon_text, zone_mask
-from tensorbg_storage import schema
-from tensorbg_storage.claim import locked
-from tensorbg_storage.folder import folder_at
+from tensorbg_core.regions import polygon_text, zone_mask
+from tensorbg_storage.backends.folder import folder_at
+from tensorbg_storage.store import schema
+from tensorbg_storage.store.update.resume import locked
 
 SHAPE = (45, 70)
 

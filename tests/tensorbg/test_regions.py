@@ -19,9 +19,9 @@ from pyriemann.geometry.mean import mean_logeuclid, mean_riemann
 import tensorbg
 from archives import NOON, record
 from tensorbg.cli import main
-from tensorbg_core.zones import zone_mask
-from tensorbg_flows.regions import drawn_regions
+from tensorbg_core.regions import zone_mask
 from tensorbg_storage.footage import open_footage, write_image
+from tensorbg_storage.regions import drawn_regions
 
 SHAPE = (48, 64)
 BOX = np.zeros(SHAPE, bool)

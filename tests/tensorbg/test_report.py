@@ -12,12 +12,12 @@ from servers import program
 from tensorbg.cli import main
 from tensorbg.report import thumbnails
 from tensorbg_core.detector import Result
-from tensorbg_storage.claim import Claim, locked
-from tensorbg_storage.disk import Disk
-from tensorbg_storage.footage.archive import Archive
-from tensorbg_storage.growth import fresh
-from tensorbg_storage.schema import Layout
-from tensorbg_storage.shard import write_shard
+from tensorbg_storage.backends.disk import Disk
+from tensorbg_storage.footage.archive.archive import Archive
+from tensorbg_storage.store.schema import Layout
+from tensorbg_storage.store.shard import write_shard
+from tensorbg_storage.store.update.growth import fresh
+from tensorbg_storage.store.update.resume import Claim, locked
 
 SHAPE = (24, 32)
 MARKUP = "<img src=x onerror=alert(1)>"

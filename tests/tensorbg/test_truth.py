@@ -3,8 +3,8 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from tensorbg.evaluation.listed_events import read_listed
 from tensorbg.queries.times import Calendar
-from tensorbg.truth.listed import read_listed
 from tensorbg_core.errors import TensorbgError
 
 SECOND = 10**9

@@ -1,9 +1,9 @@
 """Reading footage: video files, folders of them, folders of images and arrays, as one numbered timeline."""
 
+from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.footage.archive.timeline import open_footage
 from tensorbg_storage.footage.arrays import ArrayFootage
-from tensorbg_storage.footage.clock import Clock
 from tensorbg_storage.footage.images import read_grey, write_image
-from tensorbg_storage.footage.opening import open_footage
 from tensorbg_storage.footage.source import Source
 
 __all__ = ["ArrayFootage", "Clock", "Source", "open_footage", "read_grey", "write_image"]

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Frame
+from tensorbg_storage.footage.frames import Picture, Shape, check_size, from_pixels
 from tensorbg_storage.footage.packed import Integers
-from tensorbg_storage.footage.pictures import Picture, Shape, check_size, from_pixels
 from tensorbg_storage.footage.source import checked_numbers
 from tensorbg_storage.footage.timing import DEFAULT_RATE, check_rate, steady_times
 

@@ -15,8 +15,8 @@ from av.video.codeccontext import VideoCodecContext
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.footage import Bytes, Frame
-from tensorbg_storage.footage.packed import Integers, Packed
-from tensorbg_storage.footage.pictures import (
+from tensorbg_storage.backends.paths import Location, Place, Remote, ahead, place
+from tensorbg_storage.footage.frames import (
     DECODER_LIMIT,
     Damaged,
     Orientation,
@@ -26,9 +26,9 @@ from tensorbg_storage.footage.pictures import (
     from_pixels,
     size_text,
 )
+from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.source import Part, checkpoints
 from tensorbg_storage.footage.timing import DEFAULT_RATE, steady_times, usual_rate
-from tensorbg_storage.places import Location, Place, Remote, ahead, place
 
 # For each extension, the encoder and the pixel format that colour is written in.
 ENCODERS = {

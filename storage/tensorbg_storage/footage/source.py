@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from tensorbg_core.footage import Frame
+from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.footage.frames import Shape
 from tensorbg_storage.footage.packed import Integers, Packed, read_only
-from tensorbg_storage.footage.pictures import Shape
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.places import Place
 
 CHECKPOINT = 1024  # packets or images
 

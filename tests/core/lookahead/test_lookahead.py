@@ -7,7 +7,7 @@ from scipy import ndimage
 import tensorbg
 from benchmarks.disturbances import DISTURBANCES, GEOMETRIC, disturbed
 from scenes import as_bytes
-from tensorbg_core.models.lookahead.schedule import Schedule
+from tensorbg_core.methods.lookahead.schedule import Schedule
 
 SHAPE = 120, 160
 RED = 220, 40, 60

@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tensorbg_core.components import Regions
-from tensorbg_core.kernels.lookahead import evidence, gaussians, light, patches, shake
-from tensorbg_core.methods.lookahead import usual_cell_size
-from tensorbg_core.models.lookahead import colours
-from tensorbg_core.models.lookahead.cells import sketch, to_cells
-from tensorbg_core.models.lookahead.light import Relighter
-from tensorbg_core.models.lookahead.masks import in_detail
-from tensorbg_core.models.lookahead.patches import Patches, exposures
-from tensorbg_core.models.lookahead.shake import Steadier
+from tensorbg_core.image.components import Regions
+from tensorbg_core.methods.lookahead import evidence_kernels as evidence
+from tensorbg_core.methods.lookahead.align import illumination_kernels as light
+from tensorbg_core.methods.lookahead.align import stabiliser_kernels as shake
+from tensorbg_core.methods.lookahead.align.illumination import Relighter
+from tensorbg_core.methods.lookahead.align.stabiliser import Steadier
+from tensorbg_core.methods.lookahead.cells import sketch, to_cells
+from tensorbg_core.methods.lookahead.fit import colour_kernels as gaussians
+from tensorbg_core.methods.lookahead.fit import colours
+from tensorbg_core.methods.lookahead.fit import patch_kernels as patches
+from tensorbg_core.methods.lookahead.fit.patches import Patches, exposures
+from tensorbg_core.methods.lookahead.masks import in_detail
+from tensorbg_core.methods.lookahead.settings import usual_cell_size
 
 SHAPE = 72, 100
 ZERO = np.array([16, 128, 128])[:, None, None]

@@ -10,10 +10,11 @@ import pytest
 from archives import FRAMES, NOON, record, record_run
 from clips import write_video
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.footage import Clock, index, open_footage, write_image
-from tensorbg_storage.footage.archive import Archive
-from tensorbg_storage.footage.index import Index
-from tensorbg_storage.footage.opening import lay_out
+from tensorbg_storage.footage import Clock, open_footage, write_image
+from tensorbg_storage.footage.archive import index
+from tensorbg_storage.footage.archive.archive import Archive
+from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.archive.timeline import lay_out
 
 
 def seconds(source, origin=NOON):

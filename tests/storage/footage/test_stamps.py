@@ -4,8 +4,8 @@ from pathlib import PurePosixPath as P
 import pytest
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.footage.clock import Clock
-from tensorbg_storage.footage.stamps import read_stamps
+from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.footage.archive.stamps import read_stamps
 
 MOMENT = datetime(2026, 3, 1, 14, 5, 9)
 

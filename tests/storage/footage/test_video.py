@@ -14,8 +14,8 @@ import pytest
 from clips import moving_pattern, write_video
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.footage.container import ANY_METADATA, Reel
-from tensorbg_storage.footage.decoding import _Run
+from tensorbg_storage.footage.video.decoding import _Run
+from tensorbg_storage.footage.video.demuxer import ANY_METADATA, Reel
 
 PICTURES = moving_pattern(60)
 TICK = 40_000_000  # nanoseconds a frame, at 25 a second

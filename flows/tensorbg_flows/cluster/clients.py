@@ -1,0 +1,147 @@
+"""The Dask cluster of a run: threads in this process, or one that is already running."""
+
+import json
+import logging
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import dask
+from distributed import Client, Scheduler, Security, SpecCluster, Worker
+from distributed.comm import inproc
+from threadpoolctl import threadpool_limits
+
+from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_flows.cluster.machine import resident_memory, usable_cores, usable_memory
+from tensorbg_flows.config.request import StoreOptions
+from tensorbg_flows.run.planner import Host
+from tensorbg_storage.backends.paths import expanded
+
+log = logging.getLogger("tensorbg")
+
+LOADED_BYTES = 300 * 2**20  # what a process gains from loading the libraries and compiling the kernels
+WORKER_BYTES = 500 * 2**20  # what a worker of its own then holds
+SAFE_SHARE = 0.8  # of a memory limit; Dask pauses a worker that holds more
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 300  # long enough for an autoscaler to start one
+
+QUIET = {
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.large-graph-warning-threshold": "1 TB",  # the index of long footage is large, and stays here
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.worker-ttl": None,  # a laptop that sleeps has not lost its worker
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def this_host(memory: int | None = None) -> Host:
+    return Host(usable_cores(), memory or int(SAFE_SHARE * usable_memory()), resident_memory() + LOADED_BYTES)
+
+
+@contextmanager
+def embedded(threads: int) -> Iterator[Client]:
+    """One worker in this process. It has no port for tasks, so that nobody else can submit any."""
+    # The address is only a label, but Dask would ask the routing table and DNS for it, and warn when offline.
+    inproc.global_manager._ip = inproc.global_manager._ip or "127.0.0.1"
+    # Scheduler and worker always serve HTTP, by default on every interface. Here it is loopback, with no routes.
+    closed = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    # The planner keeps memory in bounds; Dask would count all of the user's own data and pause.
+    worker = {"cls": Worker, "options": closed | {"nthreads": threads, "memory_limit": 0}}
+    scheduler = {"cls": Scheduler, "options": closed}
+    with (
+        dask.config.set(QUIET),
+        _unlogged(),
+        threadpool_limits(1),
+        SpecCluster({0: worker}, scheduler) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Dask's own `silence_logs` quiets only its handlers, and Prefect puts one on the root."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+@contextmanager
+def existing(options: StoreOptions) -> Iterator[Client]:
+    address, security = _address(options), _security(options)
+    if "://" not in address and security.require_encryption:
+        address = f"tls://{address}"
+    with _unlogged(), ExitStack() as stack:
+        try:
+            client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            remedy = "and --tls-ca-file, --tls-cert and --tls-key" if address.startswith("tls:") else "or leave it out"
+            cause = re.sub(r"in <.*>: ", "", str(error.__cause__ or error))
+            raise TransientError(
+                f"cannot reach a Dask scheduler at {address} ({cause}); check the address, {remedy}"
+            ) from None
+        stack.callback(_close, client)
+        yield client
+
+
+def _close(client: Client) -> None:
+    with suppress(Exception):  # it raises whatever ended its attempts to reconnect
+        client.close(timeout=CONNECT_SECONDS / 3)
+
+
+def _address(options: StoreOptions) -> str:
+    """Dask would wait for ever for a scheduler's file."""
+    if options.scheduler and not options.scheduler.lower().endswith(".json"):
+        return options.scheduler
+    path, deadline = options.scheduler_file or expanded(options.scheduler or ""), time.monotonic() + CONNECT_SECONDS
+    while True:
+        try:
+            return str(json.loads(path.read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if time.monotonic() > deadline:
+                reason = error.strerror if isinstance(error, OSError) else "it holds no address"
+                raise TransientError(f"cannot read the scheduler file {path}: {reason}; start the scheduler") from None
+            time.sleep(0.2)
+
+
+def _security(options: StoreOptions) -> Security:
+    files = {"tls_ca_file": options.tls_ca_file, "tls_client_cert": options.tls_cert, "tls_client_key": options.tls_key}
+    given = {name: str(path) for name, path in files.items() if path}
+    for path in given.values():
+        if not os.access(path, os.R_OK):
+            raise TensorbgError(f"cannot read the TLS file {path}; check its path and its permissions")
+    return Security(require_encryption=bool(given) or None, **given)
+
+
+def wait_for_a_worker(client: Client, heed: Callable[[], None]) -> None:
+    deadline = time.monotonic() + WORKER_SECONDS
+    if not client.nthreads():
+        log.info("Waiting for the cluster's first worker")
+    while not client.nthreads():
+        heed()
+        if time.monotonic() > deadline:
+            raise TransientError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one")
+        time.sleep(0.2)
+
+
+def hosts_of(client: Client, memory: int | None = None) -> dict[str, Host]:
+    """The workers of an existing cluster by their addresses, each with at most `memory` bytes."""
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    unlimited = [address for address, worker in workers.items() if not worker["memory_limit"]]
+    free = client.run(usable_memory, workers=unlimited, on_error="ignore") if unlimited else {}
+    neighbours = Counter(worker["host"] for worker in workers.values())
+    hosts = {}
+    for address, worker in workers.items():
+        limit = worker["memory_limit"] or free.get(address, 2**62) // neighbours[worker["host"]]
+        hosts[address] = Host(worker["nthreads"], min(memory or limit, int(SAFE_SHARE * limit)), WORKER_BYTES)
+    return hosts

@@ -1,0 +1,106 @@
+"""Checking, before any work starts, that the workers of a cluster can do it and will give the same answer."""
+
+import asyncio
+import hashlib
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from distributed import Client
+from distributed.comm import CommClosedError
+
+import tensorbg_core
+import tensorbg_flows
+import tensorbg_storage
+from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.backends.folder import SCRATCH, Folder
+from tensorbg_storage.backends.paths import Place, head
+from tensorbg_storage.footage.source import Part
+from tensorbg_storage.store.lease import is_held_with
+
+Versions = tuple[tuple[str, str], ...]
+
+
+@cache
+def versions() -> Versions:
+    """Of what decides the stored values. Two checkouts may have one version number, so the code itself counts."""
+    code = hashlib.sha256()
+    for module in tensorbg_core.__file__, tensorbg_storage.__file__, tensorbg_flows.__file__:
+        for path in sorted(Path(module).parent.rglob("*.py"), key=Path.as_posix):
+            code.update(path.read_text("utf-8").encode())
+    ours = f"{version('tensorbg')} (code {code.hexdigest()[:8]})"
+    return ("tensorbg", ours), ("av", version("av")), ("distributed", version("distributed"))
+
+
+def differences(drivers: Versions, others: Versions) -> str | None:
+    for (name, wanted), (_, found) in zip(drivers, others, strict=False):
+        if found != wanted:
+            return f"has {name} {found} and this run has {wanted}; install the same on every machine"
+    return None
+
+
+class Probe(NamedTuple):
+    """What a worker must be able to reach."""
+
+    folder: Folder
+    token: str  # of the run's lease
+    sources: tuple[tuple[Place, int], ...]  # with the least size of each
+
+    @classmethod
+    def of(cls, folder: Folder, token: str, parts: list[Part]) -> "Probe":
+        return cls(folder, token, tuple((part.path, part.size) for part in parts))
+
+    def fault(self) -> str | None:
+        for path, size in self.sources:
+            try:
+                if path.is_dir():
+                    next(iter(path.iterdir()))
+                elif not head(path, 1) or path.stat().st_size < size:
+                    return f"sees another file at {path}; all workers need the sources at the same paths"
+            except (OSError, StopIteration) as error:
+                reason = getattr(error, "strerror", "it is empty")
+                return f"cannot read {path} ({reason}); all workers need the sources at the same paths"
+        try:
+            if not is_held_with(self.folder, self.token):
+                return f"does not share {self.folder.path} with this machine; use a shared disk or s3://"
+            self.folder.write({f"{SCRATCH}/probe": b""}, durable=False)
+        except OSError as error:
+            return f"cannot write {self.folder.path} ({error.strerror}); give it the same rights as this run"
+        return None
+
+
+async def _examine(probe: Probe) -> str | None:
+    return await asyncio.to_thread(probe.fault)  # a worker whose event loop stalls is taken for dead
+
+
+def check_versions(client: Client) -> None:
+    try:
+        answers = {"scheduler": client.run_on_scheduler(versions)}
+    except ImportError as error:
+        answers = {"scheduler": error}
+    answers |= {f"worker {address}": answer for address, answer in client.run(versions, on_error="return").items()}
+    _refuse(
+        {
+            who: _told(answer) if isinstance(answer, Exception) else differences(versions(), answer)
+            for who, answer in answers.items()
+        }
+    )
+
+
+def check_access(client: Client, probe: Probe) -> None:
+    answers = client.run(_examine, probe, on_error="return")
+    _refuse(
+        {f"worker {who}": _told(answer) if isinstance(answer, Exception) else answer for who, answer in answers.items()}
+    )
+
+
+def _told(error: Exception) -> str | None:
+    if isinstance(error, CommClosedError | OSError):  # it is leaving
+        return None
+    return f"cannot run this tensorbg ({type(error).__name__}: {error}); install the same on every machine"
+
+
+def _refuse(answers: dict[str, str | None]) -> None:
+    if faults := [f"the {who} {fault}" for who, fault in answers.items() if fault]:
+        raise TensorbgError(faults[0] + f" ({len(faults) - 1} more have faults too)" * (len(faults) > 1))

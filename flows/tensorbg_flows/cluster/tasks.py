@@ -1,0 +1,188 @@
+"""The two tasks that run on Dask workers. Either may run twice, late, or never finish, and do no harm."""
+
+import hashlib
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import islice, takewhile
+from typing import NamedTuple, TypeVar
+
+from distributed import get_worker
+
+from tensorbg_core.detector import Detector, Piece
+from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.image.tiles import Box
+from tensorbg_flows.cluster.compiling import compile_once
+from tensorbg_flows.cluster.machine import keep_freed_memory
+from tensorbg_flows.cluster.preflight import Probe, Versions, differences, versions
+from tensorbg_storage.backends.paths import s3_has_answered
+from tensorbg_storage.store.receipts import has_receipt
+from tensorbg_storage.store.schema import Layout
+from tensorbg_storage.store.scratch import Scratch
+from tensorbg_storage.store.shard import shard_memory, write_shard
+
+SPILL_BYTES = 4 * 2**20  # for all tiles together, because a finish task holds one file of each
+PULSE_SECONDS = 0.25
+REMOTE_LOOK_SECONDS = 5  # between looks at a run's marker, where each is a request
+TOPIC = "tensorbg"  # where units tell how many frames they have done; a scheduler never forgets a topic
+
+T = TypeVar("T")
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the tasks of a run have in common."""
+
+    detector: Detector
+    layout: Layout
+    tiles: Sequence[Box]
+    report_seconds: float  # between a unit's reports of progress
+
+    def stores_itself(self, frames: range, shard: range) -> bool:
+        """A unit that has all of a shard has nothing to join it with."""
+        return len(self.tiles) == 1 and frames.start <= shard.start and shard.stop <= frames.stop
+
+
+class Ticket(NamedTuple):
+    """How a task finds its job. That holds the index of thousands of files, so it goes by way of the store."""
+
+    scratch: Scratch
+    digest: str  # so that whoever can write to the store cannot make workers unpickle something else
+    versions: Versions
+    probe: Probe
+
+    @classmethod
+    def of(cls, scratch: Scratch, job: bytes, probe: Probe) -> "Ticket":
+        return cls(scratch, hashlib.sha256(job).hexdigest(), versions(), probe)
+
+
+class Unfit(TransientError):
+    """A worker cannot do a run's tasks, though others may. Its arguments are its address and the reason."""
+
+    def __str__(self) -> str:
+        return "the worker {} {}".format(*self.args)
+
+
+def _job(ticket: Ticket) -> Job:
+    """The same object for all threads, so that their units can share work."""
+    with _loading:
+        return _loaded(ticket)
+
+
+@lru_cache(4)
+def _loaded(ticket: Ticket) -> Job:
+    """This also checks a worker that has joined since the run began."""
+    s3_has_answered.set()  # the driver's requests, at least
+    if fault := differences(ticket.versions, versions()) or ticket.probe.fault():
+        raise Unfit(get_worker().address, fault)
+    content = ticket.scratch.folder.get(ticket.scratch.marker)
+    if content is None or hashlib.sha256(content).hexdigest() != ticket.digest:
+        raise _not_found(ticket.scratch)
+    job: Job = pickle.loads(content)
+    keep_freed_memory()
+    compile_once(job.detector)
+    return job
+
+
+def spill_memory(layout: Layout) -> int:
+    """The bytes that `unit` holds beyond the detector's: a file and the frame that overfills it, before and packed."""
+    return 3 * (SPILL_BYTES + layout.field_bytes)
+
+
+def finish_memory(detector: Detector, layout: Layout) -> int:
+    return spill_memory(layout) + detector.join_memory() + shard_memory(layout)
+
+
+def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
+    """Compute one tile for one segment. Returns the keys of the spilled pieces, by the first frame of their shard."""
+    job, scratch = _job(ticket), ticket.scratch
+    pulse = _Pulse(scratch, job.report_seconds)
+    pulse.check()
+    limit = SPILL_BYTES * job.tiles[tile].area // Box.whole(job.layout.shape).area
+    shards = job.layout.shards_of(frames)
+    done = list(takewhile(partial(has_receipt, scratch.folder), shards))  # by this unit, on a worker that was lost
+    keys: dict[int, list[str]] = {shard.start: [] for shard in done}
+    if len(done) == len(shards):
+        return keys
+    rest = range(max(frames.start, shards[len(done)].start), frames.stop)
+    with closing(job.detector.run(job.tiles[tile], rest, pulse)) as running:
+        pieces = pulse.between(running)
+        for shard in shards[len(done) :]:
+            part = islice(pieces, min(shard.stop, frames.stop) - max(shard.start, frames.start))
+            if stored := has_receipt(scratch.folder, shard):
+                deque(part, 0)  # the model must pass through these frames, but none is kept
+            if not job.stores_itself(frames, shard):
+                keys[shard.start] = scratch.spill(tile, part, limit)
+            elif not stored:
+                _store(job, scratch, shard, zip(part), pulse)
+    return keys
+
+
+def finish(ticket: Ticket, shard: range, keys: Sequence[Sequence[str]]) -> None:
+    """Join and store one shard, given the keys of each tile's pieces in order of time."""
+    job, scratch = _job(ticket), ticket.scratch
+    pulse = _Pulse(scratch, job.report_seconds)
+    pulse.check()
+    try:
+        if not has_receipt(scratch.folder, shard):
+            _store(job, scratch, shard, pulse.between(zip(*map(scratch.pieces, keys), strict=True)), pulse)
+    except FileNotFoundError:
+        if not has_receipt(scratch.folder, shard):  # else a twin of this task finished first, and released the pieces
+            raise
+    scratch.release(key for tile in keys for key in tile)
+
+
+def _store(job: Job, scratch: Scratch, shard: range, frames: Iterable[Sequence[Piece]], pulse: "_Pulse") -> None:
+    write_shard(scratch.folder, job.layout, shard, (job.detector.join(job.tiles, each) for each in frames), pulse.check)
+
+
+def _not_found(scratch: Scratch) -> TransientError:
+    return TransientError(
+        f"the worker {get_worker().address} does not find this run in {scratch.folder.path}; "
+        "the store must stay in place, where all workers see it at the same path"
+    )
+
+
+class _Pulse:
+    """A task's link with the driver: it reports progress, and stops the task when nobody wants it any more."""
+
+    def __init__(self, scratch: Scratch, report_seconds: float) -> None:
+        self._scratch, self._worker = scratch, get_worker()
+        self._key, self._frames = self._worker.get_current_task(), 0
+        look_seconds = REMOTE_LOOK_SECONDS if scratch.folder.is_remote else PULSE_SECONDS
+        self._pauses = {self._check_task: PULSE_SECONDS, self.check: look_seconds, self._report: report_seconds}
+        self._last = dict.fromkeys(self._pauses, time.monotonic())
+
+    def __call__(self) -> None:
+        now = time.monotonic()
+        for duty, pause in self._pauses.items():
+            if now - self._last[duty] >= pause:
+                self._last[duty] = now
+                duty()
+
+    def between(self, frames: Iterator[T]) -> Iterator[T]:
+        for frame in frames:
+            self._frames += 1
+            self()
+            yield frame
+
+    def check(self) -> None:
+        self._check_task()
+        if not self._scratch.is_open():
+            raise _not_found(self._scratch)
+
+    def _check_task(self) -> None:
+        # Dask cannot stop a thread: it only marks the task, for instance when the driver has been killed.
+        task = self._worker.state.tasks.get(self._key)
+        if task is not None and task.state == "cancelled":
+            raise TensorbgError("the run was stopped; run the same command again to resume")
+
+    def _report(self) -> None:
+        if self._frames:
+            self._worker.log_event(TOPIC, (self._key, self._frames))

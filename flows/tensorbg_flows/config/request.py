@@ -1,0 +1,136 @@
+"""What a run is asked to do. Importing this is cheap, so that mistakes are told at once."""
+
+import re
+from calendar import monthrange
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.settings import Settings
+from tensorbg_storage.backends.paths import Place, expanded, place
+from tensorbg_storage.regions import KEYS as REGION_KEYS
+from tensorbg_storage.regions import drawn_regions
+
+DATE = "{date}"
+FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
+
+File = Annotated[Path, AfterValidator(expanded)] | None
+
+
+class ArrayOptions(BaseModel, frozen=True, extra="forbid"):
+    """What any computation takes besides the settings of the detector."""
+
+    tile: PositiveInt | None = None
+    workers: PositiveInt | None = None
+    memory: Annotated[ByteSize, Field(gt=0)] | None = None
+    source_fps: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+
+class StoreOptions(ArrayOptions, frozen=True):
+    """What a run that writes a store takes besides."""
+
+    scheduler: Annotated[str, Field(min_length=1)] | None = None
+    scheduler_file: File = None
+    tls_ca_file: File = None  # without these three, Dask's own configuration applies
+    tls_cert: File = None
+    tls_key: File = None
+    prefect: bool | None = None  # None: if a Prefect API is configured
+    overwrite: bool = False
+    regions: dict[str, str] = {}  # to watch
+    timezone: Annotated[str, Field(min_length=1)] | None = None
+    time_format: Annotated[str, Field(min_length=1)] | None = None
+    start: datetime | None = None
+    from_date: date | None = None
+    until_date: date | None = None  # included
+
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self.scheduler or self.scheduler_file)
+
+    @field_validator("start", "from_date", "until_date", mode="before")
+    @classmethod
+    def _read_iso(cls, given: object, info: ValidationInfo) -> object:
+        """Pydantic would take 20260301 for seconds since 1970."""
+        if isinstance(given, date):
+            return given
+        if info.field_name != "start" and (month := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", str(given).strip())):
+            year, number = map(int, month.groups())
+            return date(year, number, 1 if info.field_name == "from_date" else monthrange(year, number)[1])
+        try:
+            return (datetime if info.field_name == "start" else date).fromisoformat(str(given).strip())
+        except ValueError:
+            raise ValueError("write it like 2026-03-01" + " 12:00:00" * (info.field_name == "start")) from None
+
+
+R = TypeVar("R", bound=ArrayOptions)
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: list[str]
+    store: str
+    settings: Settings
+    options: StoreOptions
+    keeps_settings: bool = False  # a store that exists goes on with its own
+    camera: str = ""  # for the log
+
+    def __post_init__(self) -> None:
+        for location in *self.inputs, self.store:
+            place(location)  # refuses an address with a password before anything can log it
+        if self.options.scheduler and self.options.scheduler_file:
+            raise TensorbgError("--scheduler and --scheduler-file both name the cluster; give only one")
+        if "PRIVATE KEY" in f"{self.options.tls_key} {self.options.tls_cert}":
+            raise TensorbgError("--tls-key and --tls-cert take the paths of files, not their content")
+        first, last = self.options.from_date, self.options.until_date
+        if (first or last) and not self.is_daily:
+            raise TensorbgError(
+                f"--from and --until choose daily stores; put {DATE} in the output, as in out/{DATE}.zarr"
+            )
+        if first and last and last < first:
+            raise TensorbgError(f"--until {last} is before --from {first}")
+
+    @property
+    def is_daily(self) -> bool:
+        return DATE in self.store
+
+
+def archive_root(template: str) -> Place:
+    """The folder that holds all the daily stores."""
+    return place(template.partition(DATE)[0] + "x").resolve().parent  # the x is for a date that begins a name
+
+
+def parse(given: Mapping[str, Any], kind: type[R], folder: Path = Path()) -> tuple[Settings, R]:
+    """Divide one flat mapping between the detector's settings and `kind`. None stands for the default.
+
+    The images of regions are looked for from `folder`.
+    """
+    given = {**given, **{key: drawn_regions(given[key], folder) for key in REGION_KEYS if key in given}}
+    own = {key: value for key, value in given.items() if key in kind.model_fields and value is not None}
+    rest = {key: value for key, value in given.items() if key not in kind.model_fields}
+    for key, value in own.items():
+        if isinstance(value, bool) and key in ArrayOptions.model_fields:  # pydantic would take it for 0 or 1
+            raise TensorbgError(f"option {key}={value}: it is not a switch; give it a value")
+    for key in rest:
+        if close := get_close_matches(key, kind.model_fields, n=1, cutoff=0.8):
+            raise TensorbgError(f"unknown setting {key!r}; did you mean {close[0]!r}?")
+    try:
+        return Settings.parse(rest), kind.model_validate(own)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+        raise TensorbgError(f"option {fault['loc'][0]}={fault['input']}: {reason}") from None

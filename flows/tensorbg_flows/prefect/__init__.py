@@ -1,0 +1,1 @@
+"""Showing a run in Prefect, and starting a Prefect server."""

@@ -1,0 +1,161 @@
+"""Dividing the work into units that fit in memory and keep the workers busy."""
+
+import heapq
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dask.utils import format_bytes
+
+from tensorbg_core.detector import Detector
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.image.tiles import Box, split
+from tensorbg_core.plurals import counted
+from tensorbg_flows.cluster.shared_decoding import FRAME_BYTES_PER_PIXEL, MOST_AHEAD
+
+SMALLEST_SIDE = 64  # in smaller tiles, most of the work is halo
+UNIT_SECONDS = 0.02  # to schedule a unit, open its source and spill its pieces
+GOOD_ENOUGH = 1.08  # the times are rough, so more tiles must promise more than this gain
+MANY_SEGMENTS = 16  # a worker: the idle time at the end is then too small to pay for more tiles
+
+
+@dataclass(frozen=True)
+class Host:
+    """A process that runs tasks: this one, or a worker of a Dask cluster."""
+
+    threads: int
+    memory: int  # the bytes that it may grow to
+    baseline: int  # the bytes that it needs with no task running
+
+    @property
+    def share(self) -> int:
+        """The bytes for one task."""
+        return (self.memory - self.baseline) // self.threads
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The work to be planned."""
+
+    detector: Detector
+    shape: tuple[int, int]
+    pending: Sequence[range]  # rising
+    spill_memory: int  # the bytes that a unit needs beyond the detector's own
+    finish_memory: int  # the bytes that joining and storing need
+    shard_memory: int = 0  # the bytes that storing alone needs, as a unit does that has whole frames
+
+
+@dataclass(frozen=True)
+class Plan:
+    tiles: list[Box]
+    segments: list[range]  # a unit is one tile for one of these
+    workers: int  # the tasks that run at once
+    memory: int  # the peak bytes of the process that needs most
+    core_seconds: float
+    ahead: int  # frames by which a decoder that tiles share may lead them; 0 if each decodes for itself
+
+    def __str__(self) -> str:
+        height, width = self.tiles[0].shape
+        return (
+            f"{counted(len(self.tiles), 'tile')} of {width}x{height} by {counted(len(self.segments), 'segment')} on "
+            f"{counted(self.workers, 'worker')}; needs up to {format_bytes(self.memory)} of memory and about "
+            f"{_duration(self.core_seconds)} of one core"
+        )
+
+
+def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, workers: int | None = None) -> Plan:
+    """The fewest tiles that fit every host and keep the workers busy, or tiles of the size given."""
+    threads = sum(host.threads for host in hosts)
+    workers = min(workers or threads, threads)
+    tightest = min(hosts, key=lambda host: host.share)
+    segments = _trimmed(demand.detector.segments(workers, demand.pending[0].start), demand.pending)
+    tilings = [split(demand.shape, (tile, tile))] if tile else _tilings(demand.shape)
+    fitting: list[tuple[float, list[Box]]] = []
+    for tiles in tilings:
+        if (needed := _task_memory(demand, tiles)) <= tightest.share:
+            fitting.append((_elapsed(demand.detector, tiles, segments, workers), tiles))
+            if len(tiles) * len(segments) >= MANY_SEGMENTS * workers or len(tiles) >= 2 * workers:
+                break
+    if not fitting:
+        raise _too_large(demand, tightest, needed, tile)
+    best = min(elapsed for elapsed, _ in fitting)
+    tiles = next(tiles for elapsed, tiles in fitting if elapsed <= GOOD_ENOUGH * best)
+    needed, frame = _task_memory(demand, tiles), FRAME_BYTES_PER_PIXEL * Box.whole(demand.shape).area
+    shares = len(tiles) > 1 and min(workers, max(host.threads for host in hosts)) > 1
+    ahead = min(MOST_AHEAD, (tightest.share - needed) // frame) if shares else 0
+    memory = max(host.baseline + min(host.threads, workers) * (needed + ahead * frame) for host in hosts)
+    seconds = sum(demand.detector.seconds(box, frames) for box in tiles for frames in segments)
+    return Plan(tiles, segments, workers, memory, seconds, ahead)
+
+
+def plan_here(demand: Demand, host: Host, *, tile: int | None = None, workers: int | None = None) -> Plan:
+    """A plan for this process. Unless `workers` is given, it uses as many of the host's threads as memory allows."""
+    if workers is None:
+        tiles = split(demand.shape, (tile, tile)) if tile else _smallest(demand.shape)
+        workers = max(1, min(host.threads, (host.memory - host.baseline) // _task_memory(demand, tiles)))
+    return plan(demand, [Host(workers, host.memory, host.baseline)], tile=tile)
+
+
+def _trimmed(segments: Sequence[range], pending: Sequence[range]) -> list[range]:
+    """Each segment from its first pending frame to its last."""
+    trimmed = []
+    for segment in segments:
+        first = bisect_right(pending, segment.start, key=lambda frames: frames.stop)
+        last = bisect_left(pending, segment.stop, key=lambda frames: frames.start) - 1
+        if first <= last:
+            trimmed.append(range(max(segment.start, pending[first].start), min(segment.stop, pending[last].stop)))
+    return trimmed
+
+
+def _sizes(shape: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    """Tile sizes from the whole frame down: bands of full rows, which suit the kernels, then parts of bands."""
+    height, width = shape
+    bands = parts = 1
+    while True:
+        yield -(-height // bands), -(-width // parts)
+        if height // (more := bands + 1 + bands // 16) >= SMALLEST_SIDE:
+            bands = more
+        elif width // (more := parts + 1 + parts // 4) >= SMALLEST_SIDE:
+            parts = more
+        else:
+            return
+
+
+def _tilings(shape: tuple[int, int]) -> Iterator[list[Box]]:
+    return (split(shape, size) for size in _sizes(shape))
+
+
+def _smallest(shape: tuple[int, int]) -> list[Box]:
+    return split(shape, list(_sizes(shape))[-1])
+
+
+def _task_memory(demand: Demand, tiles: Sequence[Box]) -> int:
+    beside = demand.spill_memory + demand.shard_memory * (len(tiles) == 1)
+    return max(max(demand.detector.memory(tile) for tile in tiles) + beside, demand.finish_memory)
+
+
+def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range], workers: int) -> float:
+    """The time until the last unit ends, if each goes to the first worker that is free."""
+    free = [0.0] * workers
+    for frames in segments:
+        for tile in tiles:
+            heapq.heapreplace(free, free[0] + UNIT_SECONDS + detector.seconds(tile, frames))
+    return max(free)
+
+
+def _too_large(demand: Demand, host: Host, needed: int, tile: int | None) -> TensorbgError:
+    remedies = ["a smaller --tile"] * bool(tile and needed > demand.finish_memory)
+    remedies += ["fewer workers"] * (host.threads > 1) + ["more memory"]
+    height, width = demand.shape
+    return TensorbgError(
+        f"frames of {width}x{height} on {counted(host.threads, 'worker')} in one process need "
+        f"{format_bytes(host.baseline + host.threads * needed)} of memory and {format_bytes(host.memory)} may be used; "
+        f"use {' or '.join(remedies)}"
+    )
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"

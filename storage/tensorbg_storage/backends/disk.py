@@ -1,0 +1,108 @@
+"""A store's files on a disk, local or shared."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import locket
+from zarr.storage import LocalStore
+
+from tensorbg_storage.backends.folder import LOCK, SCRATCH, WORK, Files, Folder, Version
+from tensorbg_storage.backends.paths import replace_bytes
+
+
+@dataclass(frozen=True)
+class Disk(Folder):
+    path: Path
+    is_remote = False
+
+    def has(self, key: str) -> bool:
+        return (self.path / key).exists()
+
+    def names(self, key: str = "") -> list[str]:
+        return sorted(entry.name for entry in (self.path / key).iterdir()) if self.has(key) else []
+
+    def keys(self, key: str = "") -> list[str]:
+        start, walk = len(str(self.path)) + 1, os.walk(self.path / key, followlinks=True)
+        return [f"{folder}/{name}"[start:].replace(os.sep, "/") for folder, _, names in walk for name in names]
+
+    def size(self) -> int:
+        return sum((self.path / key).stat().st_size for key in self.keys() if not key.startswith(WORK))
+
+    def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
+        """Files are staged in the scratch folder, which the next run takes away before it writes."""
+        if not files:
+            return
+        (self.path / SCRATCH).mkdir(exist_ok=True)  # without parents: a store that was removed must stay removed
+        staged = {key: self.path / SCRATCH / f"{uuid.uuid4().hex}.partial" for key in files}
+        for key, partial in staged.items():
+            with partial.open("wb") as file:
+                file.write(files[key])
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+        if check := check or self.guard:
+            check()
+        for key, partial in staged.items():
+            (self.path / key).parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(self.path / key)
+        if durable:
+            self._sync({parent for key in files for parent in Path(key).parents})
+
+    def remove(self, *keys: str) -> None:
+        there = [key for key in keys if self.has(key)]
+        if there and self.guard:
+            self.guard()
+        for key in there:
+            (self.path / key).unlink(missing_ok=True)
+        self._sync({Path(key).parent for key in there})  # a receipt must not come back after a power cut
+
+    def discard(self, key: str) -> None:
+        with suppress(OSError):
+            (self.path / key).rename(self.path / WORK / f"{uuid.uuid4().hex}.discarded")  # all of it at one moment
+        for folder in (self.path / key, *(self.path / WORK).glob("*.discarded")):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def version(self, key: str) -> Version | None:
+        """Its age is not told, since the clocks of the machines that share a disk may differ."""
+        content = self.get(key)
+        return None if content is None else Version(content, content.hex(), 0)
+
+    def swap(self, key: str, old: Version | None, content: bytes) -> bool:
+        if same := self.version(key) == old:
+            replace_bytes(self.path / key, content)
+        return same
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        created = [path for path in (self.path / LOCK).parents if not path.exists()]
+        (self.path / WORK).mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locket.lock_file(str(self.path / LOCK), timeout=0))
+            except locket.LockError:
+                raise BlockingIOError from None
+            try:
+                yield
+            finally:
+                if created and self.names(WORK) == [Path(LOCK).name]:
+                    with suppress(OSError):
+                        self.remove(LOCK)
+                        for path in created:
+                            path.rmdir()
+
+    def for_zarr(self) -> Any:
+        return LocalStore(self.path, read_only=True)
+
+    def _sync(self, folders: set[Path]) -> None:
+        for folder in folders if os.name != "nt" else ():  # Windows cannot open a folder, and journals renames itself
+            descriptor = os.open(self.path / folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

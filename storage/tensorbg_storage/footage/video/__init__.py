@@ -1,0 +1,1 @@
+"""Indexing, decoding and writing single video files."""

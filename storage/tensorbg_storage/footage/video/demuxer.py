@@ -1,0 +1,205 @@
+"""Opening a video file safely, and reading its packets from any place."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any, Self, cast
+
+import av
+import numpy as np
+from av.format import Flags
+from av.stream import Disposition
+from av.video.codeccontext import VideoCodecContext
+from av.video.stream import VideoStream
+
+from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_storage.backends.paths import Place, Remote, head
+from tensorbg_storage.footage.frames import DECODER_LIMIT, check_size
+from tensorbg_storage.footage.packed import Integers
+
+_OPEN_OTHERS = {"concat", "dash", "hls", "image2", "imf", "mlv", "rtp", "rtsp", "sap", "sdp", "vobsub"}
+_SCRIPTS = {"avisynth", "lavfi", "vapoursynth", "webm_dash_manifest"}
+_DRAW_TEXT = {"adf", "bin", "idf", "tty", "xbin"}
+# FFmpeg checks these lists after guessing the format and before the demuxer reads a byte.
+_LIMITS = {
+    "format_whitelist": ",".join(sorted(av.formats_available - _OPEN_OTHERS - _SCRIPTS - _DRAW_TEXT)),
+    "protocol_whitelist": "file",
+}
+# PyAV 18, the last for Python 3.11, refuses a title that is not UTF-8. Later ones take it, and not this option.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+_PLAYLIST_SIGNS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"v=0", b"[playlist]")
+_MP4_BOXES = (b"ftyp", b"mdat", b"wide", b"free")
+
+_NO_TIMESTAMPS = cast(int, Flags.no_timestamps.value)
+_RESTARTING_CLOCK = cast(int, Flags.ts_discont.value)
+
+# A demuxer that fails this often in a row is stuck. One that is finding its way past damage moves on 64 kB a time.
+_MAX_FAILURES = 1000
+# Reading through this many packets costs about as much as a seek.
+NEAR = 16
+
+
+def checksum(packet: av.Packet, running: int = 0) -> int:
+    return zlib.crc32(cast(bytes, packet), running)
+
+
+class Reel:
+    """The video stream of an open file. Its packets are counted from 0 in the order of the file."""
+
+    position: int  # the number of the next packet
+    _packets: Iterator[av.Packet]
+
+    def __init__(self, path: Place) -> None:
+        self.path = path
+        self.failures: list[str] = []  # what the demuxer raised
+        self._open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._packets = iter(())  # or a cycle keeps the decoder's pictures until Python next collects garbage
+        self.container.close()
+
+    @property
+    def decoder(self) -> VideoCodecContext:
+        return self.stream.codec_context
+
+    @property
+    def size(self) -> int:
+        return self.container.size or 0
+
+    @property
+    def is_raw(self) -> bool:
+        """True for a stream with no container, whose timestamps FFmpeg makes up."""
+        kind = self.container.format
+        return bool(kind.flags & _NO_TIMESTAMPS) or kind.name.endswith("_pipe") or kind.name == "mpjpeg"
+
+    def take(self) -> av.Packet | None:
+        """The packet numbered `position`, or None at the end."""
+        self.position += 1
+        return next(self._packets, None)
+
+    def go_to(self, number: int, marks: Integers) -> None:
+        """Make `number` the next packet.
+
+        `marks` holds, for some packets, rows of their numbers, byte offsets, decode times and checksums. Demuxers seek
+        only roughly, so a seek counts only once it has led to a marked packet.
+        """
+        nearest = int(np.searchsorted(marks[0], number, "right")) - 1
+        reachable = self.position <= number and (nearest < 0 or marks[0, nearest] <= self.position + NEAR)
+        if not reachable and not (nearest >= 0 and self._seek(marks, nearest)):
+            self.container.close()
+            self._open()
+        for _ in islice(self._packets, number - self.position):
+            pass
+        self.position = number
+
+    def _seek(self, marks: Integers, target: int) -> bool:
+        number, offset, _, expected = marks[:, target].tolist()
+        # Where timestamps are absent or may start again, only byte offsets mean anything.
+        by_bytes = self.is_raw or bool(self.container.format.flags & _RESTARTING_CLOCK)
+        for use_bytes in (by_bytes, not by_bytes):
+            for mark in range(target, max(target - 3, -1), -1):
+                try:
+                    place = int(marks[1 if use_bytes else 2, mark])
+                    self.container.seek(place, stream=self.stream, unsupported_byte_offset=use_bytes)
+                except av.FFmpegError:
+                    break
+                packets = self._demux()
+                for packet in packets:
+                    if packet.pos == offset and checksum(packet) == expected:
+                        self._packets, self.position = chain([packet], packets), number
+                        return True
+                    if (packet.pos or 0) > offset:
+                        break
+        return False
+
+    def _open(self, kind: str | None = None) -> None:
+        file = self._file()
+        try:
+            self.container = av.open(file, "r", format=kind, options=_LIMITS | DECODER_LIMIT, **ANY_METADATA)
+        except av.FFmpegError:
+            self._check()
+            raise _why_unreadable(self.path) from None
+        self._check()
+        if self.container.format.name == "jpeg_pipe":  # its byte offsets are too rough to seek by
+            self.container.close()
+            self._open("mjpeg")
+            return
+        try:
+            self.stream = self._video_stream()
+        except TensorbgError:
+            self.container.close()
+            raise
+        self.position = 0
+        self._packets = self._demux()
+
+    def _file(self) -> Any:
+        self._check: Callable[[], None] = lambda: None  # raises if a read has failed
+        if not isinstance(self.path, Remote):
+            return str(self.path)
+        from tensorbg_storage.backends.s3 import Reader
+
+        reader = Reader(str(self.path))
+        self._check = reader.check
+        return reader
+
+    def _video_stream(self) -> VideoStream:
+        streams = [s for s in self.container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams:
+            found = "sound but no video" if self.container.streams.audio else "no video"
+            raise TensorbgError(f"{self.path} holds {found}")
+        streams = [stream for stream in streams if stream.codec_context is not None]
+        if not streams:
+            raise TensorbgError(f"{self.path} holds video in a codec that FFmpeg cannot decode")
+        stream = max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
+        check_size(self.path, (stream.codec_context.height, stream.codec_context.width))
+        return stream
+
+    def _demux(self) -> Iterator[av.Packet]:
+        failures = 0
+        while failures < _MAX_FAILURES:
+            try:
+                for packet in self.container.demux(self.stream):
+                    self._check()
+                    if packet.size:
+                        failures = 0
+                        yield packet
+                self._check()
+                return
+            except av.FFmpegError as error:
+                self._check()
+                failures += 1
+                self.failures.append(str(error.strerror))
+
+    def ready_decoder(self, strict: bool, delay: int = 0) -> VideoCodecContext:
+        """The decoder, holding no frames. If `strict`, it raises on damage instead of hiding it."""
+        decoder = self.decoder
+        if decoder.is_open:
+            decoder.flush_buffers()
+            return decoder
+        decoder.thread_count = 1
+        decoder.options = DECODER_LIMIT | ({"err_detect": "explode"} if strict else {})
+        if decoder.name == "h264":
+            # Left to learn the delay from the stream, this decoder drops a frame each time it learns.
+            decoder.reorder_depth = max(decoder.reorder_depth, delay)
+        return decoder
+
+
+def _why_unreadable(path: Place) -> TensorbgError:
+    try:
+        start = head(path, 1024)
+    except ConnectionError:
+        raise
+    except OSError as fault:
+        return TransientError(f"cannot read {path}: {fault.strerror}")
+    if not start:
+        return TensorbgError(f"{path} is empty")
+    if start[4:8] in _MP4_BOXES:
+        return TensorbgError(
+            f"{path} has no usable index (moov atom): it is still being recorded, or the recording was cut short"
+        )
+    if any(sign in start for sign in _PLAYLIST_SIGNS):
+        return TensorbgError(f"{path} is a playlist, not a video; give the video files themselves")
+    return TensorbgError(f"{path} is not a video, or is damaged from its start")

@@ -1,0 +1,155 @@
+"""One pass over a file's packets, decoding only the odd keyframe."""
+
+from array import array
+from contextlib import suppress
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.bitstream import BitStreamFilterContext
+from numpy.typing import NDArray
+
+from tensorbg_storage.footage.frames import Shape
+from tensorbg_storage.footage.packed import Integers
+from tensorbg_storage.footage.video.bitstream import Syntax
+from tensorbg_storage.footage.video.demuxer import NEAR, Reel, checksum
+
+MISSING = -(2**63)  # FFmpeg's own value for no timestamp
+# Where headers do not announce a change of size, a keyframe is measured this often: about 1% of decoding everything.
+_MEASURE_EVERY = 500
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Columns with a row for each packet, and facts about the whole stream."""
+
+    pts: Integers
+    dts: Integers
+    offset: Integers  # -1 where unknown
+    size: Integers
+    checksum: Integers
+    key: NDArray[np.bool_]  # decoding can start here
+    corrupt: NDArray[np.bool_]
+    discard: NDArray[np.bool_]  # cut by an edit list
+    shapes: dict[int, Shape]  # of the keyframes that were measured
+    reorders: bool  # frames may leave the decoder in another order than they enter
+    losses: list[str]
+
+    def holes(self) -> Integers:
+        """Packets near which data is missing. The flag comes a packet early, and also where whole files were joined."""
+        return np.array([n for n in np.flatnonzero(self.corrupt) if not self.key[n + 1 : n + 3].any()], np.int64)
+
+    def marks(self) -> Integers:
+        """Places to seek to, as `Reel.go_to` takes them: at or just before keys, and not too close together."""
+        located = np.flatnonzero(np.diff(np.maximum.accumulate(self.offset), prepend=-1) > 0)
+        before = np.searchsorted(located, np.flatnonzero(self.key), "right") - 1
+        chosen = located[before[before >= 0]]
+        chosen = chosen[np.diff(chosen // NEAR, prepend=-1) > 0]
+        stamps = np.where(self.dts == MISSING, self.pts, self.dts)[chosen]
+        return np.stack([chosen, self.offset[chosen], np.where(stamps == MISSING, 0, stamps), self.checksum[chosen]])
+
+
+def scan(reel: Reel) -> Scan:
+    keys = _Keys(reel)
+    rows = array("q")
+    while (packet := reel.take()) is not None:
+        pts, dts, offset = packet.pts, packet.dts, packet.pos
+        rows.extend(
+            (
+                MISSING if pts is None else pts,
+                MISSING if dts is None else dts,
+                -1 if offset is None else offset,
+                packet.size,
+                checksum(packet),
+                packet.is_keyframe and keys.admit(packet, reel.position - 1),
+                packet.is_corrupt,
+                packet.is_discard,
+            )
+        )
+    keys.measure_latest()
+    table = np.frombuffer(rows, np.int64).reshape(-1, 8).T
+    shown, decoded, offsets, sizes, checksums = table[:5]
+    key, corrupt, discard = table[5:] != 0
+    losses = _losses(reel, np.maximum(shown, decoded), int((offsets + sizes).max(initial=0))) if rows else []
+    return Scan(shown, decoded, offsets, sizes, checksums, key, corrupt, discard, keys.shapes, keys.reorders, losses)
+
+
+class _Keys:
+    """Judges the packets flagged as keys, and follows the frame size."""
+
+    def __init__(self, reel: Reel) -> None:
+        self.shapes: dict[int, Shape] = {}
+        self.reorders = reel.decoder.has_b_frames
+        self._reel = reel
+        self._syntax = Syntax(reel.decoder)
+        self._headers = b""
+        self._headers_changed = False
+        self._measured = -_MEASURE_EVERY
+        self._latest: tuple[int, av.Packet] | None = None
+        self._extractor = None
+        if (reel.decoder.extradata or b"\0")[0] == 0:  # otherwise the container holds the headers
+            with suppress(av.FFmpegError):  # it knows only the codecs that have such headers
+                self._extractor = BitStreamFilterContext("extract_extradata", reel.stream)
+
+    def admit(self, packet: av.Packet, number: int) -> bool:
+        """Whether a decoder that has seen only the start of the file can begin at this packet."""
+        if self._syntax.is_predicted(packet):
+            return False
+        headers = self._headers_in(packet)
+        changed = bool(headers and self._headers and headers != self._headers)
+        self._headers = headers or self._headers
+        self._headers_changed |= changed
+        self._latest = number, packet
+        if changed or number >= self._measured + _MEASURE_EVERY:
+            self.measure_latest()
+        return bool(headers) or not self._headers_changed
+
+    def measure_latest(self) -> None:
+        if self._latest is None:
+            return
+        (self._measured, packet), self._latest = self._latest, None
+        decoder = self._reel.ready_decoder(strict=False)
+        with suppress(av.FFmpegError):  # damage is found, and reported, when the frame is read
+            for frame in decoder.decode(packet) + decoder.decode(None):
+                self.shapes[self._measured] = frame.height, frame.width
+        self.reorders |= decoder.has_b_frames
+
+    def _headers_in(self, packet: av.Packet) -> bytes:
+        if self._extractor is not None:
+            copy = av.Packet(packet.size)  # the filter empties the packet that it is given
+            copy.update(bytes(packet))
+            with suppress(av.FFmpegError):
+                for filtered in self._extractor.filter(copy):
+                    if filtered.has_sidedata("new_extradata"):
+                        return bytes(filtered.get_sidedata("new_extradata"))
+        return b""
+
+
+def _losses(reel: Reel, stamps: Integers, end: int) -> list[str]:
+    """Signs that the packets found are not all that was recorded. Demuxers tend to take damage for the end."""
+    notes = [f"parts of the file cannot be read ({reel.failures[0]})"] if reel.failures else []
+    listed = len(reel.stream.index_entries) if "mp4" in reel.container.format.name else 0
+    known = stamps[stamps != MISSING]
+    unit, step = float(reel.stream.time_base or 0), 1 / float(reel.stream.guessed_rate or 1)
+    found = int(known.max() - min(known.min(), 0)) * unit + step if len(known) else 0
+    promised = _promised_seconds(reel)
+    unread = reel.size - end
+    if listed > len(stamps):
+        notes.append(f"cut short: it lists {listed} frames, and the last {listed - len(stamps)} are lost")
+    elif len(known) and promised > found + 2 * step:
+        notes.append(f"cut short: it should last {promised:.1f} s, but its frames end at {found:.1f} s")
+    elif end and unread > max(2**16, end // 10) and not listed:  # more than an index or trailing sound would take
+        notes.append(f"no frames were found in its last {unread:,} bytes")
+    return notes
+
+
+def _promised_seconds(reel: Reel) -> float:
+    """How long the header says the video is, in formats whose header knows; else 0."""
+    stream, kind = reel.stream, reel.container.format.name
+    if kind == "avi":
+        return float(stream.frames * (stream.time_base or 0))
+    with suppress(KeyError, ValueError):
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        return 3600 * hours + 60 * minutes + seconds
+    alone = len(reel.container.streams) == 1 and kind in ("matroska,webm", "flv")
+    return (reel.container.duration or 0) / av.time_base if alone else 0

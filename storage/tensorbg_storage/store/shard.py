@@ -1,0 +1,133 @@
+"""Writing everything that belongs to the frames of one shard."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorbg_core.detector import Result
+from tensorbg_core.image.filters import count_blocks
+from tensorbg_core.image.tiles import split
+from tensorbg_storage.backends.folder import Folder
+from tensorbg_storage.store.receipts import Receipt, kept_until, write_receipt
+from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, SPARSE, Draft, Layout, unpublished
+
+# Compressed, for a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
+WORST_BYTES_A_PIXEL = 0.05
+
+
+def shard_memory(layout: Layout) -> int:
+    """The most bytes that `write_shard` holds, beyond the frame that it is given."""
+    area, block = layout.shape[0] * layout.shape[1], layout.mask_block[0] * layout.mask_block[1]
+    encoded = WORST_BYTES_A_PIXEL * min(SHARD_FRAMES, layout.count)
+    # Zarr copies a chunk twice, and the encoded shard of a block twice, while it adds the one to the other.
+    return int((CHUNK_FRAMES + encoded) * (area + 2 * block)) + 2 * layout.field_bytes
+
+
+def write_shard(
+    folder: Folder,
+    layout: Layout,
+    shard: range,
+    results: Iterable[Result],
+    check: Callable[[], None] | None = None,
+    kept: int | None = None,
+) -> Receipt:
+    """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write.
+
+    Frames before `kept`, by default those that the store has marked, stay as they are.
+    """
+    checksums: dict[str, int] = {}
+
+    def write(files: Mapping[str, memoryview]) -> None:
+        folder.write(files, check=check)
+        checksums.update({key: zlib.crc32(content) for key, content in files.items()})
+
+    masks, summaries = _Masks(layout, shard), _Summaries(layout, shard)
+    drafts = {name: Draft(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
+    valid = np.zeros(len(shard), bool)
+    staying = stored_results(folder, layout, range(shard.start, kept_until(folder, shard) if kept is None else kept))
+    for frame, result in zip(shard, results, strict=True):
+        if result.frame != frame:
+            raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
+        result = next(staying, result)
+        if layout.fields and frame % layout.tensor_every == 0 and not result.fields:  # their files stay too
+            keys = (key for name in layout.fields for key in folder.keys(f"{name}/c/{frame // layout.tensor_every}"))
+            checksums |= {key: zlib.crc32(folder.read(key)) for key in keys}
+        valid[frame - shard.start] = result.valid
+        if masks.add(frame, result.mask) and layout.summarised:
+            summaries.add(frame, result.mask)
+        for name, field in result.fields.items():
+            drafts[name].array[frame // layout.tensor_every] = field
+            write(drafts[name].take())
+
+    drafts["valid"].array[shard.start : shard.stop] = valid
+    drafts["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
+    write(masks.draft.take() | summaries.take() | drafts["valid"].take() | drafts["foreground_fraction"].take())
+    # Blocks that an earlier result had, and that are empty now.
+    places = (f"{name}/c/{shard.start // SHARD_FRAMES}" for name in (SPARSE if layout.summarised else SPARSE[:1]))
+    places = (place for place in places if place.startswith("mask") or not masks.counts.any())
+    if stale := [key for place in places for key in folder.keys(place) if key not in checksums]:
+        replace(folder, guard=check or folder.guard).remove(*stale)
+    receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
+    write_receipt(folder, receipt, check)
+    return receipt
+
+
+def stored_results(folder: Folder, layout: Layout, frames: range) -> Iterator[Result]:
+    """What the store holds from the start of a shard on, without the fields."""
+    for start in range(frames.start, frames.stop, CHUNK_FRAMES):
+        chunk = np.s_[start : min(start + CHUNK_FRAMES, frames.stop)]
+        valid, masks = (unpublished(folder, layout, name)[chunk] for name in ("valid", "mask"))
+        yield from (Result(start + n, bool(valid[n]), mask, {}) for n, mask in enumerate(masks))
+
+
+class _Masks:
+    """Gathers masks into whole chunks, each contiguous, so that Zarr compresses them without a copy."""
+
+    def __init__(self, layout: Layout, shard: range) -> None:
+        self.draft = Draft(layout, "mask")
+        self.counts = np.zeros(len(shard), np.int64)
+        self._shard = shard
+        self._chunks = {
+            box: np.empty((CHUNK_FRAMES, *box.shape), bool) for box in split(layout.shape, layout.mask_block)
+        }
+        self._occupied = dict.fromkeys(self._chunks, 0)
+
+    def add(self, frame: int, mask: NDArray[np.bool_]) -> int:
+        """Returns its foreground pixels."""
+        slot = frame % CHUNK_FRAMES
+        for box, chunk in self._chunks.items():
+            chunk[slot] = mask[box.slices]
+            count = int(np.count_nonzero(chunk[slot]))
+            self.counts[frame - self._shard.start] += count
+            self._occupied[box] += count
+        if slot == CHUNK_FRAMES - 1 or frame == self._shard[-1]:
+            for box, chunk in self._chunks.items():
+                if self._occupied[box]:  # a chunk that is not stored reads as False
+                    self.draft.array[(slice(frame - slot, frame + 1), *box.slices)] = chunk[: slot + 1]
+                self._occupied[box] = 0
+        return int(self.counts[frame - self._shard.start])
+
+
+class _Summaries:
+    """What lets queries pass over most masks."""
+
+    def __init__(self, layout: Layout, shard: range) -> None:
+        self._layout, self._shard = layout, shard
+        self._counts = np.zeros((len(shard), *layout.every(layout.cell)), np.uint16)
+        self._heat = np.zeros(layout.every(layout.block), np.float32)  # exact, as its sums stay far below 2²⁴
+
+    def add(self, frame: int, mask: NDArray[np.bool_]) -> None:
+        blocks = count_blocks(mask, self._layout.block)
+        self._heat += blocks
+        self._counts[frame - self._shard.start] = count_blocks(blocks, CELL_BLOCKS)
+
+    def take(self) -> dict[str, memoryview]:
+        if not self._heat.any():
+            return {}
+        counts, heat = Draft(self._layout, "foreground_count"), Draft(self._layout, "heat")
+        counts.array[self._shard.start : self._shard.stop] = self._counts
+        heat.array[self._shard.start // SHARD_FRAMES] = self._heat.astype(np.uint32)
+        return counts.take() | heat.take()

@@ -1,0 +1,1 @@
+"""Bringing an existing store up to date with its footage, without losing any result."""

@@ -1,0 +1,162 @@
+"""The commands that write videos and images."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from tensorbg.cli.options import EVERYTHING, USUAL, Filter, Scope
+from tensorbg_core.errors import PARTIAL, TensorbgError
+from tensorbg_core.plurals import counted
+
+if TYPE_CHECKING:
+    from tensorbg_core.settings import Settings
+
+MOST_SENSITIVITIES = 8
+
+
+def render(store: str, /, *, output: Annotated[str, Parameter(alias="-o")], scope: Scope = EVERYTHING) -> None:
+    """Write a video of the footage with its masks laid over it.
+
+    Parameters
+    ----------
+    store
+        A store, or an archive folder of them.
+    output
+        The video to write, such as out.mp4.
+    """
+    from tensorbg.render import outputs
+    from tensorbg.render.overlay import render as write
+    from tensorbg_storage.footage.video.writing import SUFFIXES
+
+    path, results = outputs.output_file(output, SUFFIXES), scope.open(store)
+    outputs.spare_sources([path], outputs.sources_of(store))
+    print(f"Wrote {counted(write(results, path), 'frame')} to {path}")
+
+
+def clips(
+    store: str,
+    /,
+    *,
+    output: Annotated[str, Parameter(alias="-o")],
+    best_frame: bool = False,
+    ids: Annotated[list[str] | None, Parameter(name="--id")] = None,
+    overwrite: bool = False,
+    scope: Scope = EVERYTHING,
+    chosen: Filter = USUAL,
+) -> int:
+    """Cut events out of the footage, or save the best frame of each.
+
+    Parameters
+    ----------
+    store
+        A store, or an archive folder of them.
+    output
+        The folder for the files, which are named by the events' ids.
+    best_frame
+        Save the frame with the most foreground as a PNG image, in place of a video.
+    ids
+        Only the event with this id. May be repeated.
+    overwrite
+        Replace files of the same names. By default, they are kept.
+    """
+    from tensorbg.render import outputs
+    from tensorbg.render.clips import clip_paths, with_ids, write_clips
+
+    if (folder := outputs.output_path(output)).exists() and not folder.is_dir():
+        raise TensorbgError(f"{folder} is a file; give -o a folder")
+    results = scope.open(store)
+    events = with_ids(results.events(**chosen.keywords()), ids)
+    outputs.spare_sources(clip_paths(events, folder, best_frame) if overwrite else [], outputs.sources_of(store))
+    done = write_clips(results, events, folder, best_frame, overwrite)
+    if done.skipped and not done.written and not done.kept:
+        (name, reason), *others = done.skipped.items()
+        raise TensorbgError(f"cannot save {name}{f' or the {len(others):,} more' * bool(others)}: {reason}")
+    for name, reason in done.skipped.items():
+        print(f"tensorbg: skipped {name}:", *reason.splitlines(), file=sys.stderr)
+    print(f"Wrote {counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
+    if done.kept:
+        print(f"Kept {counted(len(done.kept), 'file')} from before, which --overwrite would replace")
+    return PARTIAL if done.skipped else 0
+
+
+def preview(
+    input: list[str],
+    /,
+    *,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    at: str | None = None,
+    sensitivity: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    method: str | None = None,
+    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    config: Path | None = None,
+    regions: Annotated[list[str] | None, Parameter(name="--region")] = None,
+    ignore: list[str] | None = None,
+) -> None:
+    """Show the masks of a few frames under several sensitivities, with a grid for drawing regions.
+
+    Parameters
+    ----------
+    input
+        Footage, as for `run`.
+    output
+        The image to write. By default preview.png, or preview-2.png and so on if that exists.
+    at
+        Such as '2026-03-01 12:00', or 90 for seconds from the start. By default, a time at which something moves.
+    sensitivity
+        One or several, such as 0.5 1 2. By default, the one that is set, half of it and twice it.
+    method
+        The background model. Only the default has a sensitivity.
+    assignments
+        A setting or an option of `run` as KEY=VALUE, such as min_size=12 or sample_fps=5. May be repeated.
+    config
+        A TOML file, as for `run`.
+    regions
+        A region to outline: NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
+    ignore
+        A region to outline and to take as background, given likewise.
+    """
+    from tensorbg.render import outputs
+    from tensorbg.render.excerpts import Skimmed
+    from tensorbg.render.preview import preview as compute
+    from tensorbg.render.sheet import sheet
+    from tensorbg_flows.config.files import read_assignments, read_config
+    from tensorbg_flows.config.request import StoreOptions, parse
+    from tensorbg_storage.footage import Clock, images
+
+    flags = {key: value for key, value in (("method", method), ("regions", regions), ("ignore", ignore)) if value}
+    given = (read_config(config) if config else {}) | read_assignments(assignments or []) | flags
+    settings, options = parse(given | {"tensor_every": 0}, StoreOptions)
+    variants = _variants(settings, sensitivity)
+    path = outputs.output_file(outputs.unused_name("preview", ".png") if output is None else output, images.ENCODERS)
+    _refuse_stores(input)
+    archive = Skimmed(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)
+    drawn = (Path(text.rpartition("=")[2]) for text in (*(regions or ()), *(ignore or ())) if path.name in text)
+    outputs.spare_sources([path], [*drawn, *(file for r in archive.recordings for file in r.images or [r.path])])
+    moments = compute(archive, list(variants.values()), at, options.regions)
+    with outputs.replacing(path) as partial:
+        images.write_image(partial, sheet(moments, list(variants), options.regions, settings.ignore))
+    print(f"Wrote {path}: {', '.join(variants)} at {', '.join(moment.time for moment in moments)}")
+
+
+def _variants(settings: "Settings", asked: list[float] | None) -> dict[str, "Settings"]:
+    """By their titles."""
+    if (usual := getattr(settings.method, "sensitivity", None)) is None:
+        if asked:
+            raise TensorbgError(f"method {settings.method.name} has no sensitivity; use --set for its own settings")
+        return {settings.method.name: settings}
+    if len(values := asked or [max(usual / 2, 0.1), usual, min(usual * 2, 10)]) > MOST_SENSITIVITIES:
+        raise TensorbgError(f"{len(values)} sensitivities do not fit side by side; give up to {MOST_SENSITIVITIES}")
+    given: dict[str, Any] = settings.model_dump() | settings.method.model_dump() | {"method": settings.method.name}
+    return {f"sensitivity {value:g}": settings.parse(given | {"sensitivity": value}) for value in values}
+
+
+def _refuse_stores(inputs: list[str]) -> None:
+    from tensorbg_storage.backends.paths import place
+    from tensorbg_storage.store.store import is_store
+
+    if stores := [name for name in inputs if is_store(place(name))]:
+        raise TensorbgError(
+            f"{stores[0]} is a store, and `preview` takes footage; to see a store's masks, use `render`"
+        )

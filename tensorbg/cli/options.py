@@ -1,0 +1,89 @@
+"""The options that several commands share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from tensorbg_core.errors import TensorbgError
+
+if TYPE_CHECKING:
+    from tensorbg.queries.results import Results
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    camera: list[str] | None = None
+    """Only this camera of an archive folder. May be repeated."""
+    since: Annotated[str | None, Parameter(name="--from", alias="--since")] = None
+    """Such as 2026-03-01 or '2026-03-01 12:00', in the camera's time zone; for footage without a clock, 90 or 1:30."""
+    until: Annotated[str | None, Parameter(alias="--to")] = None
+    """Likewise. A day or a month alone is included."""
+
+    def open(self, store: str) -> "Results":
+        from tensorbg.queries.results import Results
+
+        return Results.open(store, self.camera, self.since, self.until)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    region: list[str] | None = None
+    """A stored region's name, or NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
+    By default, the stored regions, or else the whole frame, which is called all."""
+    ignore: list[str] | None = None
+    """A region to leave out, given likewise."""
+    config: Path | None = None
+    """A TOML file, as for `run`, whose tables of regions are used."""
+    min_area: str | None = None
+    """The foreground that an event must reach: pixels, or a share of the region such as 2%.
+    By default, 0.05% of the frame."""
+    max_area: str | None = None
+    """Leave out events that have more."""
+    threshold: str | None = None
+    """The foreground from which a frame is active. By default, 0.005% of the frame."""
+    min_duration: str | None = None
+    """Seconds, or such as 2min. By default, 0.2."""
+    merge: str | None = None
+    """The longest pause within an event. By default, 1 second."""
+    pad: str | None = None
+    """Time to add before and after each event."""
+
+    def keywords(self) -> dict[str, Any]:
+        """For `Results.events` and `Results.activity`."""
+        from tensorbg_storage.regions import read_regions
+
+        given = asdict(self)
+        table = _regions_in(config) if (config := given.pop("config")) else {}
+        drawn, asked = table.get("regions", {}), read_regions(self.region)
+        given["region"] = {name: text or drawn.get(name) for name, text in asked.items()} or drawn
+        given["ignore"] = table.get("ignore", {}) | {
+            name: text or (table.get("ignore", {}) | drawn).get(name)
+            for name, text in read_regions(self.ignore).items()
+        }
+        return given
+
+
+def _regions_in(config: Path) -> dict[str, Any]:
+    from tensorbg_flows.config.files import read_config, read_toml
+    from tensorbg_flows.config.request import StoreOptions, parse
+
+    if "cameras" in (keys := read_toml(config).keys()):
+        raise TensorbgError(f"{config} is a nightly file, whose regions the stores know already; leave out --config")
+    if unfit := {key.replace("-", "_") for key in keys} & {
+        "events",
+        "min_area",
+        "max_area",
+        "min_duration",
+        "merge",
+        "pad",
+    }:
+        raise TensorbgError(f"{config} has {unfit.pop()}; the file gives only regions, so use the flags for events")
+    parse(table := read_config(config), StoreOptions)  # raises for what `run` would not take either
+    return table
+
+
+EVERYTHING, USUAL = Scope(), Filter()

@@ -1,0 +1,1 @@
+"""Scoring masks against ground truth, and events against a list that someone typed."""

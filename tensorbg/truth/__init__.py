@@ -1,1 +1,0 @@
-"""Checking events against a list of times that someone typed."""

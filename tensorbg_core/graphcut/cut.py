@@ -1,0 +1,76 @@
+"""A level set of the anisotropic total-variation solution (Xue et al. 2013, equation 14) as one minimum cut."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorbg_core.graphcut import maxflow
+from tensorbg_core.simd.compiler import aligned, round_up
+
+Gains = NDArray[np.int16]
+Mask = NDArray[np.bool_]
+
+MAX_SMOOTH = 2000  # with MAX_GAIN, this keeps every excess within 16 bits
+MAX_GAIN = 8 * MAX_SMOOTH + 1
+BYTES_PER_PIXEL = 17  # of a Cutter, if the picture is all outline; pages that are never touched cost nothing
+
+
+class Cutter:
+    """Cuts pictures of one shape, one after another, in fixed memory. Gains lie within ±MAX_GAIN."""
+
+    def __init__(self, shape: tuple[int, int], smooth: int) -> None:
+        self._shape, self._smooth = shape, smooth
+        row = round_up(shape[1] + 1, maxflow.BLOCK)
+        size = (shape[0] + 2) * row
+        self._net = maxflow.Network(
+            excess=aligned((size,), np.int16),
+            flow=aligned((2, size), np.int16),
+            label=np.zeros(size, np.int32),
+            next_label=np.ones(1, np.int32),
+            queue=np.zeros(size, np.uint32),
+            blocks=np.zeros(size // maxflow.BLOCK, np.uint32),
+            used=np.zeros(size // maxflow.BLOCK, np.bool_),
+            row=row,
+            smooth=smooth,
+        )
+        self._net.excess[:] = maxflow.WALL
+        self._excess = self._picture(self._net.excess)
+
+    def _picture(self, padded: NDArray[Any]) -> NDArray[Any]:
+        return padded.reshape(-1, self._net.row)[1:-1, : self._shape[1]]
+
+    def _solve(self) -> Mask:
+        mask = np.empty(len(self._net.excess), np.uint8)
+        maxflow.solve(self._net, mask)
+        return self._picture(mask.view(np.bool_))
+
+    def cut(self, gains: Gains) -> Mask:
+        """The smallest set S that minimises smooth·perimeter(S) − Σ_S gains."""
+        return self.bracket(gains, [])[0]
+
+    def bracket(self, gains: NDArray[Any], borders: list[Any]) -> tuple[Mask, Mask]:
+        """The cut with all that lies beyond `borders` held at background, and the cut with it held at foreground.
+
+        Each border is the index of an outer row or column. The second cut goes on from the first one's flow.
+        """
+        if not self._smooth:
+            mask = gains if gains.dtype == np.bool_ else gains > 0
+            return mask, mask
+        maxflow.drain(self._net)
+        self._excess[:] = gains
+        for border in borders:
+            self._excess[border] -= self._smooth
+        lower = self._solve()
+        for border in borders:
+            self._excess[border] += 2 * self._smooth
+        return lower, self._solve() if borders else lower
+
+
+def cut(gains: NDArray[np.integer], smooth: int) -> Mask:
+    """The smallest set S that minimises smooth·perimeter(S) − Σ_S gains, for any integer gains."""
+    if not 0 <= smooth <= MAX_SMOOTH:
+        raise ValueError(f"smooth is {smooth}; it must be from 0 to {MAX_SMOOTH}")
+    # A gain past 4·smooth outweighs all four neighbours, so clipping it changes nothing.
+    clipped = np.clip(gains, -MAX_GAIN, MAX_GAIN).astype(np.int16)
+    return Cutter(gains.shape, smooth).cut(clipped)

@@ -1,0 +1,166 @@
+"""An exact minimum cut on a 4-neighbour grid, with work in proportion to the outline of the answer.
+
+A pixel's *excess* is its gain less what it has sent to its neighbours. The cut is found when no excess can reach a
+deficit along edges that have room; the pixels that excess can reach are then the smallest minimiser.
+
+A round searches breadth first from the pixels with excess, through those at zero, to the nearest deficits, and then
+pulls these back down the search tree. Each round that finds a deficit cancels some excess, so the rounds end. The
+insides of objects and of the background are never visited.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint32
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from tensorbg_core.simd.compiler import inner, kernel, unrolled
+from tensorbg_core.simd.lanes import Lanes, Memory
+
+BLOCK = 32  # pixels that a scan takes at once
+WALL = 32767  # the excess of the padding: positive, so that no search enters it
+LAST_LABEL = 2**30  # labels start again past this, well before they overflow
+
+
+class Network(NamedTuple):
+    """Flat arrays over a picture with a row of padding above and below, and some on the right."""
+
+    excess: NDArray[np.int16]
+    flow: NDArray[np.int16]  # (2, pixels): to the pixel on the right, and to the one below
+    label: NDArray[np.int32]  # rises with the depth in a search; earlier searches left lower labels
+    next_label: NDArray[np.int32]  # one element
+    queue: NDArray[np.uint32]  # the seeds of a search, then what it found
+    blocks: NDArray[np.uint32]  # first pixels of the blocks that hold excess
+    used: NDArray[np.bool_]  # for each block: its pixels may have drawn flow
+    row: int
+    smooth: int
+
+
+@unrolled(BLOCK)
+def _has_excess(excess: Memory, at: Lanes) -> Lanes:
+    here = excess.at(at).load()
+    return (here > 0) & (here < WALL)
+
+
+@unrolled(BLOCK)
+def _can_send(excess: Memory, flow: Memory, at: Lanes, row: Lanes, smooth: Lanes) -> Lanes:
+    """Pixels with excess, and room toward a neighbour that has none."""
+    here = excess.at(at).load()
+    ways = [
+        (excess.at(at + 1).load() <= 0) & (flow.at(0, at).load() < smooth),
+        (excess.at(at - 1).load() <= 0) & (flow.at(0, at - 1).load() > -smooth),
+        (excess.at(at + row).load() <= 0) & (flow.at(1, at).load() < smooth),
+        (excess.at(at - row).load() <= 0) & (flow.at(1, at - row).load() > -smooth),
+    ]
+    return (here > 0) & (here < WALL) & (ways[0] | ways[1] | ways[2] | ways[3])
+
+
+@unrolled(BLOCK)
+def _mark_excess(excess: Memory, at: Lanes, mask: Memory) -> None:
+    mask.at(at).store(excess.at(at).load() > 0)
+
+
+@inner
+def _edge(net: Network, pixel: int, way: int) -> tuple[int, int, int, int]:
+    """One of a pixel's four neighbours; and the edge's axis, index, and sign as seen from the pixel."""
+    axis, sign = way >> 1, 1 - 2 * (way & 1)
+    neighbour = uint32(pixel + sign * (net.row if axis else 1))  # unsigned, so that indexing tests for no wrap
+    return neighbour, axis, (pixel if sign > 0 else neighbour), sign
+
+
+@inner
+def _seeds(net: Network, blocks: int) -> int:
+    seeds = 0
+    for block in range(blocks):
+        at = np.int64(net.blocks[block])
+        bits = _can_send(net.excess, net.flow, at, net.row, net.smooth)
+        while bits:
+            net.queue[seeds] = at + np.int64(trailing_zeros(bits))
+            seeds += 1
+            bits &= bits - np.uint64(1)
+    return seeds
+
+
+@inner
+def _search(net: Network, seeds: int) -> tuple[int, bool]:
+    """Label what the seeds can reach. Returns the length of the queue, and whether it holds a deficit."""
+    if net.next_label[0] > LAST_LABEL:
+        for pixel in range(len(net.label)):
+            net.label[pixel] = 0
+        net.next_label[0] = 1
+    first = net.next_label[0]
+    for k in range(seeds):
+        net.label[net.queue[k]] = first
+    head, length, found, depth = 0, seeds, False, first
+    while head < length:
+        pixel = net.queue[head]
+        head += 1
+        depth = net.label[pixel]
+        if net.excess[pixel] < 0:
+            found = True
+            continue
+        for way in range(4):
+            neighbour, axis, edge, sign = _edge(net, pixel, way)
+            # Without a branch: which way it goes cannot be predicted.
+            old = net.label[neighbour]
+            new = (old < first) & (net.excess[neighbour] <= 0) & (sign * net.flow[axis, edge] < net.smooth)
+            net.label[neighbour] = depth + 1 if new else old
+            net.queue[length] = neighbour
+            length += new
+    net.next_label[0] = depth + 1
+    return length, found
+
+
+@inner
+def _pull(net: Network, seeds: int, length: int) -> None:
+    """From the far end of the search back: each deficit draws on the neighbours that are one step nearer a seed."""
+    for k in range(length - 1, seeds - 1, -1):
+        pixel = net.queue[k]
+        need, nearer = -np.int64(net.excess[pixel]), net.label[pixel] - 1
+        if need <= 0:
+            continue
+        for way in range(4):
+            neighbour, axis, edge, sign = _edge(net, pixel, way)
+            amount = min(need, net.smooth + sign * net.flow[axis, edge])
+            amount *= net.label[neighbour] == nearer
+            net.flow[axis, edge] -= sign * amount
+            net.excess[neighbour] -= amount
+            need -= amount
+        net.excess[pixel] = -need
+        net.used[pixel // BLOCK] = True
+
+
+@kernel
+def solve(net: Network, mask: NDArray[np.uint8]) -> None:
+    """Send all the flow that can be sent, going on from the flow there is, and mark the smallest minimiser."""
+    blocks = 0
+    for at in range(net.row, len(net.excess) - net.row, BLOCK):
+        net.blocks[blocks] = at
+        blocks += _has_excess(net.excess, at) != 0
+    while True:
+        seeds = _seeds(net, blocks)
+        length, found = _search(net, seeds)
+        if not found:
+            break
+        _pull(net, seeds, length)
+    for at in range(0, len(mask), BLOCK):
+        _mark_excess(net.excess, at, mask)
+    for k in range(seeds, length):
+        mask[net.queue[k]] = 1
+
+
+@unrolled(BLOCK)
+def _clear(flow: Memory, at: Lanes, row: Lanes) -> None:
+    """All the edges of a block's pixels."""
+    for axis, start in ((0, at), (0, at - 1), (1, at), (1, at - row)):
+        flow.at(axis, start).store(at.like(0))
+
+
+@kernel
+def drain(net: Network) -> None:
+    """Take all flow out of the network."""
+    for block in range(len(net.used)):
+        if net.used[block]:
+            net.used[block] = False
+            _clear(net.flow, block * BLOCK, net.row)

@@ -1,0 +1,1 @@
+"""Operations on single pictures: filters, connected components, tiles and the structure tensor."""

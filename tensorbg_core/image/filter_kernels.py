@@ -1,0 +1,97 @@
+"""Means over blocks and boxes. Beyond its border a picture repeats its edge.
+
+These loops, and those in `lookahead`, are plain enough for LLVM to vectorise: they run along whole rows from index 0,
+and every constant is a float32, since any other would widen the arithmetic.
+"""
+
+from typing import Any
+
+from numba import float32
+from numpy.typing import NDArray
+
+from tensorbg_core.image.feature_kernels import Floats
+from tensorbg_core.simd.compiler import inner, kernel
+
+
+@inner
+def _sum_rows(source: NDArray[Any], doubled: int, first: int, count: int, out: NDArray[Any]) -> None:
+    """From the first to the last, two at a time, which halves the passes."""
+    last, odd = len(source) - 1, count % 2
+    row = source[min(max(first >> doubled, 0), last)]
+    for x in range(len(row)):
+        out[x] = row[x] if odd else 0
+    for y in range(first + odd, first + count, 2):
+        row, below = source[min(max(y >> doubled, 0), last)], source[min(max(y + 1 >> doubled, 0), last)]
+        for x in range(len(row)):
+            out[x] = out[x] + row[x] + below[x]
+
+
+@kernel
+def block_sums(
+    planes: NDArray[Any], doubled: int, size: int, gain: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
+) -> None:
+    """gain·(the sum of each square) + offset. If `doubled` is 1, each value of `planes` stands for 2x2 pixels.
+
+    `lines` is two rows of scratch, as long as `outs`' times `size`.
+    """
+    for number in range(len(outs) * outs.shape[1]):
+        plane, i = divmod(number, outs.shape[1])
+        source, out = planes[plane], outs[plane]
+        line, spare, left = lines[0], lines[1], size
+        _sum_rows(source, doubled, i * size, size, line)
+        if doubled:
+            for x in range(source.shape[1]):
+                spare[2 * x] = spare[2 * x + 1] = line[x]
+            line, spare = spare, line
+        for x in range(source.shape[1] << doubled, len(line)):
+            line[x] = line[x - 1]
+        while left % 2 == 0:  # adding pairs or triples vectorises, which a sum of unknown length does not
+            left //= 2
+            for x in range(left * out.shape[1]):
+                spare[x] = line[2 * x] + line[2 * x + 1]
+            line, spare = spare, line
+        if left == 3:
+            for x in range(out.shape[1]):
+                spare[x] = line[3 * x] + line[3 * x + 1] + line[3 * x + 2]
+            line, left = spare, 1
+        for x in range(out.shape[1] if left > 1 else 0):
+            line[x] = line[x * left]
+            for step in range(1, left):
+                line[x] += line[x * left + step]
+        row = out[i]
+        for x in range(len(row)):
+            row[x] = float32(line[x]) * float32(gain) + float32(offset)
+
+
+@kernel
+def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats) -> None:
+    """Means within `radius` ≥ 1, for rows of `depth` numbers a pixel. `line` has room for the margins."""
+    width, margin, side = source.shape[1], radius * depth, 2 * radius + 1
+    share = float32(1 / side**2)
+    for y in range(len(source)):
+        _sum_rows(source, 0, y - radius, side, line[margin:])
+        for x in range(margin):
+            line[margin - 1 - x] = line[margin - 1 - x + depth]
+            line[margin + width + x] = line[margin + width + x - depth]
+        for x in range(width + 2 * margin):
+            line[x] *= share
+        row, after, next_ = out[y], line[depth:], line[2 * depth :]
+        for x in range(width):
+            row[x] = line[x] + after[x] + next_[x]
+        for step in range(3, side, 2):
+            after, next_ = line[step * depth :], line[(step + 1) * depth :]
+            for x in range(width):
+                row[x] = row[x] + after[x] + next_[x]
+
+
+@kernel
+def slopes(picture: Floats, across: Floats, down: Floats) -> None:
+    """Central differences; across the first and last columns they are zero."""
+    for y in range(len(picture)):
+        above, below = picture[max(y - 1, 0)], picture[min(y + 1, len(picture) - 1)]
+        left, right, inside = picture[y], picture[y, 2:], across[y, 1:]
+        across[y, 0] = across[y, -1] = 0
+        for x in range(len(right)):
+            inside[x] = (right[x] - left[x]) * float32(0.5)
+        for x in range(len(above)):
+            down[y, x] = (below[x] - above[x]) * float32(0.5)

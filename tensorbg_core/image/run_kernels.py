@@ -1,0 +1,101 @@
+"""Masks as runs. Each is a row of a table: its start and stop, and its region.
+
+Starts and stops are places in a flat picture whose rows each end with one extra, empty place.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from tensorbg_core.footage import Bytes
+from tensorbg_core.simd.compiler import inner, kernel, unrolled
+from tensorbg_core.simd.lanes import Lanes, Memory
+
+Runs = NDArray[np.int64]
+START, STOP, REGION = range(3)
+WORD = 32  # pixels that are looked at together
+
+
+@unrolled(WORD)
+def _word(mask: Memory, y: Lanes, x: Lanes) -> Lanes:
+    return mask.at(y, x).load() > 0
+
+
+@inner
+def _find(mask: Bytes, runs: Runs) -> int:
+    edges, width = 0, mask.shape[1]
+    for y in range(len(mask)):
+        before: Any = 0
+        for x in range(0, width + 1, WORD):
+            bits: Any = np.int64(_word(mask, y, x)) if x + WORD <= width else 0
+            for k in range(width - x if x + WORD > width else 0):
+                bits |= np.int64(mask[y, x + k]) << k
+            changes = (bits ^ (bits << 1 | before)) & (2**WORD - 1)
+            before = bits >> (WORD - 1)
+            while changes:
+                runs[edges >> 1, edges & 1] = y * (width + 1) + x + trailing_zeros(changes)
+                edges += 1
+                changes &= changes - 1
+    return edges >> 1
+
+
+@inner
+def _root(runs: Runs, run: int) -> int:
+    while runs[run, REGION] != run:
+        runs[run, REGION] = runs[runs[run, REGION], REGION]
+        run = runs[run, REGION]
+    return run
+
+
+@kernel
+def label(mask: Bytes, runs: Runs, areas: NDArray[np.int64]) -> tuple[int, int]:
+    """Find the runs, and give those that share an edge one region, numbered in order. Returns the count of each."""
+    count, row, above = _find(mask, runs), mask.shape[1] + 1, 0
+    for run in range(count):
+        runs[run, REGION] = run
+        while runs[above, STOP] + row <= runs[run, START]:
+            above += 1
+        other = above
+        while runs[other, START] + row < runs[run, STOP]:
+            a, b = _root(runs, other), _root(runs, run)
+            runs[max(a, b), REGION] = min(a, b)
+            other += 1
+    regions = 0
+    for run in range(count):  # a parent comes before its run, so it has its number already
+        if runs[run, REGION] == run:
+            runs[run, REGION], areas[regions] = regions, 0
+            regions += 1
+        else:
+            runs[run, REGION] = runs[runs[run, REGION], REGION]
+        areas[runs[run, REGION]] += runs[run, STOP] - runs[run, START]
+    return count, regions
+
+
+@inner
+def extent(runs: Runs, run: int, width: int) -> tuple[int, int, int]:
+    """The row of a run, its first column, and the one after its last."""
+    y, x = divmod(runs[run, START], width + 1)
+    return y, x, x + runs[run, STOP] - runs[run, START]
+
+
+@kernel
+def add_up(runs: Runs, chosen: NDArray[np.bool_], values: NDArray[Any], out: NDArray[np.float64]) -> None:
+    for run in range(len(runs)):
+        if chosen[runs[run, REGION]]:
+            y, left, right = extent(runs, run, values.shape[1])
+            total = 0.0
+            for value in values[y, left:right]:
+                total += value
+            out[runs[run, REGION]] += total
+
+
+@kernel
+def paint(runs: Runs, chosen: NDArray[np.bool_], value: bool, mask: NDArray[np.bool_]) -> None:
+    for run in range(len(runs)):
+        if chosen[runs[run, REGION]]:
+            y, left, right = extent(runs, run, mask.shape[1])
+            row = mask[y, left:right]
+            for place in range(len(row)):
+                row[place] = value

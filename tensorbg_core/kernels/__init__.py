@@ -1,1 +1,0 @@
-"""All compiled code. `lanes` and `compiler` hold the machinery; the other modules hold the mathematics."""

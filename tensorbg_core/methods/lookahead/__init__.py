@@ -1,0 +1,1 @@
+"""The default method, which fits the background to frames from before and after."""

@@ -1,0 +1,1 @@
+"""Fitting the background to the sample frames of a window."""

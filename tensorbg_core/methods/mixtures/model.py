@@ -1,0 +1,154 @@
+"""Online Gaussian mixtures, run over a tile (Caseiro et al. 2010)."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from tensorbg_core import geometry
+from tensorbg_core.footage import Footage
+from tensorbg_core.geometry import logarithm
+from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid
+from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.mixtures import kernels as mixture
+from tensorbg_core.methods.mixtures import spaces
+from tensorbg_core.methods.mixtures.kernels import COMPONENTS, MEAN, RESIDUAL, WEIGHT, Clock, Rules
+from tensorbg_core.methods.mixtures.settings import Gmm, Mixture
+from tensorbg_core.methods.online import OnlineModel
+from tensorbg_core.simd.compiler import LANES, aligned, round_up
+
+_ROWS, _COLUMNS = np.triu_indices(5)
+_UNIT = np.where(_ROWS == _COLUMNS, 1, np.sqrt(2))
+
+
+def floor_axes(ages: NDArray[np.int64], dimensions: int) -> NDArray[np.int64]:
+    """The axis that gets the variance floor in each frame.
+
+    Multiples of the golden ratio visit all axes evenly, even for a component that matches only every n-th frame.
+    """
+    return (ages * 2654435769 % 2**32 * dimensions) >> 32
+
+
+class MixtureModel(OnlineModel):
+    space: spaces.Flat
+
+    def __init__(self, method: Mixture, footage: Footage) -> None:
+        self.method, self.footage = method, footage
+        self.stride, self.smooth, self.lead_in = method.stride, method.smooth, method.lead_in
+        self.tensor = StructureTensor(method.sigma, method.epsilon)
+        self.lanes = self.space.lanes or LANES
+
+    @property
+    def eigenvalue_range(self) -> tuple[float, float]:
+        """Of the matrices whose logarithm the space takes."""
+        return self.tensor.epsilon, self.tensor.epsilon + LARGEST_TRACE
+
+    def rules(self) -> Rules:
+        method = self.method
+        chart = spaces.Chart(np.float32(method.prior**-0.5), logarithm.model_resolvents(*self.eigenvalue_range))
+        gate = chdtri(self.space.dimensions, 1 - method.match)
+        single = np.float32
+        return Rules(
+            single(gate), single(gate * method.threshold), single(method.background), single(method.floor), chart
+        )
+
+    def clock(self, ages: NDArray[np.int64]) -> Clock:
+        """A young model learns faster: its rate never falls below 1 / (2·age)."""
+        rates = np.maximum(self.method.rate, 0.5 / ages).astype(np.float32)
+        return Clock(rates, floor_axes(ages, self.space.dimensions), ages % mixture.FLUSH_EVERY == 0)
+
+    def new_state(self, cells: Box) -> Floats:
+        """(strips, rows, blocks, components, planes, lanes)"""
+        strips = round_up(cells.shape[1], STRIP) // STRIP
+        planes = mixture.component_planes(self.space)
+        return aligned((strips, cells.shape[0], STRIP // self.lanes, COMPONENTS, planes, self.lanes))
+
+    def learn(
+        self, state: Floats, pictures: NDArray[np.uint8], seen: NDArray[np.int64], gains: NDArray[np.int16]
+    ) -> None:
+        clock = self.clock(1 + np.arange(len(seen) - len(pictures), len(seen)))
+        scratch = aligned((COMPONENTS + 1, RESIDUAL + self.space.dimensions, self.lanes))
+        self.run_kernel(clock, pictures, state, scratch, gains)
+
+    @abstractmethod
+    def run_kernel(
+        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
+    ) -> None: ...
+
+    def first_frame(self, request: Request) -> int:
+        return request.origin - self.lead_in
+
+    def state_bytes(self) -> int:
+        return 4 * COMPONENTS * mixture.component_planes(self.space)
+
+
+class TensorMixture(MixtureModel):
+    run_length = 64
+    nanoseconds = 50
+
+    @property
+    def reach(self) -> int:
+        return self.tensor.reach
+
+    def run_kernel(
+        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
+    ) -> None:
+        window, work = self.tensor.window(self.stride), self.tensor.workspace(self.stride, len(pictures))
+        grid = Grid(self.stride)
+        mixture.learn_tensors(self.space, self.rules(), clock, grid, window, pictures, work, state, scratch, gains)
+
+    def background(self, state: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
+        strip, block, lane = columns // STRIP, columns % STRIP // self.lanes, columns % self.lanes
+        field = np.empty((len(rows), len(columns), 15), np.float32)
+        for out, row in zip(field, rows, strict=True):
+            heaviest = state[strip, row, block, :, WEIGHT, lane].argmax(axis=1)
+            means = state[strip, row, block, heaviest, MEAN : MEAN + self.space.mean_planes, lane]
+            out[:] = geometry.to_components(self.tensors(means))
+        return field
+
+    def tensors(self, means: Floats) -> NDArray[np.float64]:
+        """(n, 5, 5) tensors from (n, planes) means as the space keeps them."""
+        return geometry.from_components(means * (self.method.prior**0.5 / _UNIT))
+
+
+class EuclideanMixture(TensorMixture):
+    space = spaces.Euclidean()
+
+
+class LogEuclideanMixture(TensorMixture):
+    space = spaces.LogEuclidean()
+
+    def tensors(self, means: Floats) -> NDArray[np.float64]:
+        return geometry.expm(super().tensors(means))
+
+
+class AffineMixture(TensorMixture):
+    space = spaces.AffineInvariant()
+    nanoseconds = 100
+
+    @property
+    def eigenvalue_range(self) -> tuple[float, float]:
+        """A tensor 64 times its mean is far outside any gate, so the logarithm may flatten out beyond that."""
+        return 1 / 64, 64
+
+    def tensors(self, means: Floats) -> NDArray[np.float64]:
+        whiteners = means.reshape(-1, 5, 5).astype(np.float64)
+        return geometry.inverse((whiteners[:, :, :, None] * whiteners[:, :, None, :]).sum(axis=1))
+
+
+class ColourMixture(MixtureModel):
+    run_length = 16
+    nanoseconds = 6
+
+    def __init__(self, method: Gmm, footage: Footage) -> None:
+        self.space = spaces.Flat(5 if method.gradients else 3)
+        super().__init__(method, footage)
+
+    def run_kernel(
+        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
+    ) -> None:
+        x = aligned((len(pictures), self.space.dimensions, self.lanes))
+        mixture.learn_colours(self.space, self.rules(), clock, Grid(self.stride), pictures, x, state, scratch, gains)

@@ -1,0 +1,104 @@
+"""Models that fit each whole grey frame with some training frames, and score the signed residual (Xue et al. 2013)."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorbg_core.footage import Bytes, Footage, Frame
+from tensorbg_core.image.cropping import crop
+from tensorbg_core.image.feature_kernels import Grid
+from tensorbg_core.image.filters import enlarge
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
+from tensorbg_core.methods.subspace import kernels as fitting
+from tensorbg_core.methods.subspace.kernels import GAIN_SCALE, LANES
+from tensorbg_core.methods.subspace.settings import Fitted
+from tensorbg_core.simd.compiler import aligned, round_up
+
+
+def training_numbers(frame: int, count: int, samples: int, spacing: int) -> list[int]:
+    """The last `samples` multiples of `spacing` before `frame`.
+
+    The first frames have too little past, so they borrow from the future: they all use the first `samples` multiples.
+    A clip too short for those gets a finer grid. No frame trains on itself.
+    """
+    spacing = max(1, min(spacing, count // samples))
+    first = max(0, (frame - 1) // spacing - samples + 1)
+    return [number for number in range(first * spacing, count, spacing)[:samples] if number != frame]
+
+
+def rounded(values: np.ndarray) -> np.ndarray:
+    """What comes from LAPACK, whose last bits vary between processors."""
+    return np.rint(values * 2**16) / 2**16
+
+
+class FittedModel(Model):
+    """Every unit fits whole frames, whatever its tile; tiles divide only the cut. A model serves one unit at a time."""
+
+    nanoseconds: ClassVar[float]  # for one cell and frame
+
+    def __init__(self, method: Fitted, footage: Footage) -> None:
+        self.method, self.footage = method, footage
+        self.stride, self.smooth = method.stride, round(GAIN_SCALE * method.smooth)
+        self.threshold = round(GAIN_SCALE * (method.threshold + method.sparsity))
+        self.shape = Box.whole(footage.shape).sampled(self.stride).shape
+        self.padded = self.shape[0], round_up(self.shape[1], fitting.GROUP * LANES)
+
+    @abstractmethod
+    def train(self, frames: dict[int, Bytes]) -> None:
+        """Take a new set of training frames, by number. There is at least one."""
+
+    @abstractmethod
+    def fill_gains(self, grey: Bytes, gains: NDArray[np.int16]) -> None: ...
+
+    def grey(self, frame: Frame) -> Bytes | None:
+        """The frame at the model's size, or None if it is damaged."""
+        if not frame.valid:
+            return None
+        box = Box(0, 0, self.padded[0] * self.stride, self.padded[1] * self.stride + self.stride)
+        luma, grey = np.empty(box.shape, np.uint8), aligned(self.padded, np.uint8, np.empty)
+        crop(frame.yuv()[0], box, luma)
+        fitting.shrink(Grid(self.stride), luma, grey)
+        grey[:, self.shape[1] :] = 0
+        return grey
+
+    def score(self, request: Request) -> Iterator[Scored]:
+        gains = aligned((2, *self.padded), np.int16)
+        known: dict[int, Bytes | None] = {}
+        trained: list[int] = []
+        for number, frame in zip(request.frames, self.footage.frames(request.frames), strict=True):
+            wanted = training_numbers(number, self.footage.count, self.method.samples, self.method.spacing)
+            if missing := [other for other in wanted if other not in known]:
+                known.update(zip(missing, map(self.grey, self.footage.frames(missing)), strict=True))
+            grey = self.grey(frame)
+            known = {other: known[other] for other in wanted} | {number: grey}  # it may train the next frame
+            training = {other: picture for other in wanted if (picture := known[other]) is not None}
+            if grey is None:
+                yield Scored(None)
+                continue
+            if not training:
+                gains[:] = -1
+            else:
+                if list(training) != trained:
+                    self.train(training)
+                    trained = list(training)
+                self.fill_gains(grey, gains)
+            yield Scored(gains[:, *request.cells.slices], frame)
+
+    def stable_frames(self, unchanged: int, count: int) -> int:
+        return unchanged if unchanged >= self.method.samples * self.method.spacing else 0  # the first ones borrow
+
+    def mask(self, cut: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """A cell is the mean of a square of pixels, and they all get its label."""
+        return enlarge(cut, self.stride, self.footage.shape)
+
+    def memory(self, cells: Box) -> int:
+        return (3 * self.method.samples + 8 + self.stride**2) * self.padded[0] * self.padded[1]
+
+    def seconds(self, cells: Box, frames: range) -> float:
+        decoded = len(frames) + self.method.samples * self.method.spacing
+        fitted = len(frames) * Box.whole(self.shape).area * self.nanoseconds
+        return 1e-9 * (fitted + decoded * Box.whole(self.footage.shape).area * DECODE_NS)

@@ -1,0 +1,1 @@
+"""What makes numba vectorise, kept here so that the kernels elsewhere read as mathematics."""
