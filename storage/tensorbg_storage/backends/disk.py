@@ -3,11 +3,11 @@
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import locket
 from zarr.storage import LocalStore
@@ -53,6 +53,16 @@ class Disk(Folder):
             partial.replace(self.path / key)
         if durable:
             self._sync({parent for key in files for parent in Path(key).parents})
+
+    def take_from(self, source: Self, keys: Iterable[str]) -> None:
+        """Renaming is quick, and needs no room on a full disk."""
+        keys = list(keys)
+        if self.guard:
+            self.guard()
+        for key in keys:
+            (self.path / key).parent.mkdir(parents=True, exist_ok=True)
+            (source.path / key).replace(self.path / key)
+        self._sync({parent for key in keys for parent in Path(key).parents})
 
     def remove(self, *keys: str) -> None:
         there = [key for key in keys if self.has(key)]

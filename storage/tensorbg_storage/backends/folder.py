@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 from tensorbg_storage.backends.paths import Location, Place, Remote, place
 
@@ -74,6 +74,15 @@ class Folder(ABC):
         `check` raises once a later run has begun. A writer that stalls just after it still cannot replace what that
         run has written.
         """
+
+    def subfolder(self, key: str) -> Self:
+        """The folder under `key`, with the same guard. It need not exist yet."""
+        return replace(self, path=self.path / key)
+
+    def take_from(self, source: Self, keys: Iterable[str]) -> None:
+        """Put files of a subfolder under the same keys here, durably. They may or may not stay in the subfolder."""
+        for key in keys:
+            self.write({key: source.read(key)})
 
     @abstractmethod
     def remove(self, *keys: str) -> None:
