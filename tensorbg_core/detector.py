@@ -53,8 +53,8 @@ class Detector:
     """Settings applied to some footage. Tiles are in pixels; any tiles that cover the frame give the same results."""
 
     def __init__(self, settings: Settings, footage: Footage) -> None:
-        self.settings, self.footage = settings, footage
-        self.model = settings.method.build(footage)
+        self.settings, self.footage = settings.for_footage(footage), footage
+        self.model = self.settings.method.build(footage)
         self._grid = Box.whole(footage.shape).sampled(self.model.stride)
         self._commons = Commons()
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, ValidationError
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.footage import Footage
 from tensorbg_core.methods import DEFAULT_METHOD, METHODS
 from tensorbg_core.methods.base import Method
 
@@ -75,6 +76,10 @@ class Settings(BaseModel):
             place = f"setting {fault['loc'][0]}={fault['input']}" if fault["loc"] else "settings"
             reason = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
             raise TensorbgError(f"{place}: {reason}") from None
+
+    def for_footage(self, footage: Footage) -> "Settings":
+        """Fill in the settings whose defaults depend on the size or the rate of the frames."""
+        return self.model_copy(update={"method": self.method.for_frames(footage.shape)})
 
     def resuming(self, recorded: Mapping[str, Any]) -> "Settings":
         """With what the method leaves to the store filled in from its record."""

@@ -87,8 +87,8 @@ class Run:
                 check_replaceable(old, timeline.records)
             old = None
         footage = timeline.footage
-        settings = settings.model_copy(update={"method": settings.method.for_frames(footage.shape)})
         self.detector = Detector(settings, footage)
+        settings = self.detector.settings
         fields = tuple(self.detector.field_names), tuple(COMPONENTS), settings.tensor_every, settings.tensor_stride
         summarised = old.layout.summarised if old else True
         self.layout = Layout(footage.count, footage.shape, *fields, timeline.source.dated, summarised)
