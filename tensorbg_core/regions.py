@@ -1,4 +1,8 @@
-"""Named parts of the picture, as the text that settings and stores hold: a polygon's corners, or a packed mask."""
+"""Regions, the named parts of a camera's view, in the text form that settings and stores hold.
+
+A polygon is `x,y x,y x,y`, in pixels. It may end in ` @WxH`, the size of the frames that it was drawn on, and is then
+scaled to frames of other sizes. A painted region is `mask WxH BASE64`, and is always scaled.
+"""
 
 import base64
 import re
@@ -15,10 +19,13 @@ PACKED = "mask "
 MOST_CORNERS = 10_000
 FARTHEST = 1e6  # pixels from the frame's corner
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+PROPORTION_TOLERANCE = 0.02  # encoders pad frames, so 1920x1088 shows the same view as 1920x1080
+
+_FRAME_SIZE = re.compile(r"@\s*([1-9]\d{0,5})\s*[xX]\s*([1-9]\d{0,5})\s*$")
 
 
 def polygon_text(name: str, numbers: list[float]) -> str:
-    """From x and y of each corner in turn, or from two opposite corners of a rectangle."""
+    """Return the text of a polygon, given x and y of each corner in turn, or two opposite corners of a rectangle."""
     if len(numbers) % 2 or not 4 <= len(numbers) <= 2 * MOST_CORNERS or not all(abs(n) < FARTHEST for n in numbers):
         raise TensorbgError(
             f"region {name!r} has {len(numbers):,} numbers; give pixels: left,top,right,bottom for a rectangle, "
@@ -37,19 +44,52 @@ def polygon_text(name: str, numbers: list[float]) -> str:
 
 
 def mask_text(mask: Mask) -> str:
+    """Return the text of a painted region, given its pixels (y, x)."""
     packed = base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()
     return f"{PACKED}{mask.shape[1]}x{mask.shape[0]} {packed}"
 
 
-def corners(text: str) -> NDArray[np.float64] | None:
-    """(x, y) of each, or None for a mask."""
-    return None if text.startswith(PACKED) else np.array(re.findall(NUMBER, text), float).reshape(-1, 2)
+def drawn_on(text: str, shape: tuple[int, int]) -> str:
+    """Record that a polygon was drawn on frames of `shape` (height, width).
+
+    A text that already has a size, a painted region and an empty text are returned unchanged.
+    """
+    if not text or text.startswith(PACKED) or _FRAME_SIZE.search(text):
+        return text
+    return f"{text} @{shape[1]}x{shape[0]}"
+
+
+def split_frame_size(text: str) -> tuple[str, tuple[int, int] | None]:
+    """Split a polygon's text into its corners and the (height, width) that it was drawn on, if it states one."""
+    found = _FRAME_SIZE.search(text)
+    return (text[: found.start()].rstrip(), (int(found[2]), int(found[1]))) if found else (text, None)
+
+
+def same_proportions(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether frames of these two shapes can show the same view."""
+    return abs(one[1] * other[0] / (one[0] * other[1]) - 1) <= PROPORTION_TOLERANCE
+
+
+def corners(text: str, shape: tuple[int, int] | None = None) -> NDArray[np.float64] | None:
+    """Return a polygon's corners as rows of (x, y), scaled to frames of `shape` if given. None for a painted region."""
+    if text.startswith(PACKED):
+        return None
+    numbers, drawn = split_frame_size(text)
+    points = np.array(re.findall(NUMBER, numbers), float).reshape(-1, 2)
+    return points * shape[::-1] / drawn[::-1] if shape and drawn else points
 
 
 def zone_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
-    """The pixels of a zone in frames of `shape`."""
-    points = corners(text)
-    mask = _unpacked(name, text, shape) if points is None else _filled(points, shape)
+    """Return the pixels (y, x) of a region in frames of `shape` (height, width).
+
+    Raises `TensorbgError`, with the region's `name`, if it holds no pixel or was drawn on frames of other proportions.
+    """
+    points = corners(text, shape)
+    if points is None:
+        mask = _unpack_mask(name, text, shape)
+    else:
+        _check_proportions(name, split_frame_size(text)[1] or shape, shape)
+        mask = _fill_polygon(points, shape)
     if not mask.any():
         raise TensorbgError(
             f"region {name!r} holds no pixel of the frame, which is {shape[1]}x{shape[0]}; give x before y"
@@ -57,15 +97,24 @@ def zone_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
     return mask
 
 
-def outside(zones: dict[str, str], shape: tuple[int, int]) -> Mask:
-    """The pixels that are in none of the zones."""
+def outside(regions: dict[str, str], shape: tuple[int, int]) -> Mask:
+    """Return the pixels (y, x) of frames of `shape` that are in none of `regions`, which maps names to texts."""
     rest = np.ones(shape, np.bool_)
-    for name, text in zones.items():
+    for name, text in regions.items():
         rest &= ~zone_mask(name, text, shape)
     return rest
 
 
-def _filled(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:
+def _check_proportions(name: str, drawn: tuple[int, int], shape: tuple[int, int]) -> None:
+    if not same_proportions(drawn, shape):
+        raise TensorbgError(
+            f"region {name!r} was drawn on frames of {drawn[1]}x{drawn[0]} and cannot be scaled to "
+            f"{shape[1]}x{shape[0]}, which has other proportions; draw it on a frame of this size, "
+            f"and end a list of corners with @{shape[1]}x{shape[0]}"
+        )
+
+
+def _fill_polygon(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:
     """A pixel is inside if an odd number of edges lie to the left of its centre. (0, 0) is the frame's corner."""
     crossings = np.zeros((shape[0], shape[1] + 1), np.bool_)
     for (x0, y0), (x1, y1) in zip(points, np.roll(points, -1, axis=0), strict=True):
@@ -77,14 +126,11 @@ def _filled(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
-def _unpacked(name: str, text: str, shape: tuple[int, int]) -> Mask:
-    """One that was drawn on a smaller or larger picture of the scene is scaled."""
+def _unpack_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
+    """Decode a painted region, and scale it to `shape` by the nearest pixel."""
     _, size, packed = text.split()
     width, height = map(int, size.split("x"))
-    if abs(width * shape[0] / (height * shape[1]) - 1) > 0.02:
-        raise TensorbgError(
-            f"the image of region {name!r} is {size} and the frames are {shape[1]}x{shape[0]}; draw it on a frame"
-        )
+    _check_proportions(name, (height, width), shape)
     bits = np.unpackbits(np.frombuffer(zlib.decompress(base64.b64decode(packed)), np.uint8), count=width * height)
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(shape, (height, width), strict=True)

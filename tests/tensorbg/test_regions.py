@@ -19,7 +19,7 @@ from pyriemann.geometry.mean import mean_logeuclid, mean_riemann
 import tensorbg
 from archives import NOON, record
 from tensorbg.cli import main
-from tensorbg_core.regions import zone_mask
+from tensorbg_core.regions import drawn_on, zone_mask
 from tensorbg_storage.footage import open_footage, write_image
 from tensorbg_storage.regions import drawn_regions
 
@@ -39,6 +39,8 @@ def mask_of(given, folder=Path()):
     [
         "2,4,20,10",
         "a = 2 4 20 10",
+        "4,8,40,20@128x96",
+        "a=1,2 10,2 10,5 1,5 @ 32x24",
         "a=2,4;20,4;20,10;2,10",
         "a=(2, 4), (20, 4), (20, 10), (2, 10), (2, 4)",
         {"a": [[2, 4], [20, 10]]},
@@ -74,6 +76,8 @@ def test_a_polygon_holds_the_pixels_whose_centres_it_holds(seed):
         ("a=1,2,3", "has 3 numbers"),
         ("a=30,30,10,10", "not a width and height"),
         ("a=0.1,0.1,0.5,0.5", "fractions"),
+        ("a=2,4,20,10 @64x36", "drawn on frames of 64x36 and cannot be scaled to 64x48"),
+        ("a=2,4,20,10 @0x0", "give left,top"),
         ("a=none.png", "cannot read"),
         ("a=the gate", "give left,top"),
         ("gate", "has no shape"),
@@ -85,6 +89,16 @@ def test_a_polygon_holds_the_pixels_whose_centres_it_holds(seed):
 def test_a_mistake_is_named(given, told):
     with pytest.raises(tensorbg.TensorbgError, match=told):
         mask_of(given)
+
+
+def test_the_size_that_a_region_was_drawn_on_is_recorded_once():
+    regions = drawn_regions({"typed": "2,4,20,10", "painted": BOX})
+    sized = {name: drawn_on(text, SHAPE) for name, text in regions.items()}
+    assert sized == {"typed": "2,4 20,4 20,10 2,10 @64x48", "painted": regions["painted"]}
+    assert drawn_regions(sized) == sized
+    for name, text in sized.items():
+        assert drawn_on(text, (96, 128)) == text
+        np.testing.assert_array_equal(zone_mask(name, text, (96, 128)), BOX.repeat(2, 0).repeat(2, 1))
 
 
 def scene():
