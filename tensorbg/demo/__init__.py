@@ -1,9 +1,12 @@
 """The demo: the main job on a drawn scene, scored against the truth."""
 
 import logging
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from tensorbg.api import request_for
 from tensorbg.demo.picture import picture
@@ -11,35 +14,37 @@ from tensorbg.demo.scene import COUNT, RATE, SHAPE, Scene
 from tensorbg.evaluation.confusion import FOREGROUND
 from tensorbg.evaluation.masks import evaluate
 from tensorbg.queries.results import Results
+from tensorbg.render.outputs import COMMENT, outside_stores, read_mark, save_image, writing
 from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends.paths import expanded
-from tensorbg_storage.footage import write_image
 from tensorbg_storage.footage.video.writing import write_video
-from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.store import Store, is_store
 
 log = logging.getLogger("tensorbg")
 
 SHOWN = 130  # the frame in the picture
 FILES = "scene.mp4", "scene.zarr", "picture.png", "report.html"
-MARKER = ".tensorbg-demo"
+FOLDER_MARKER = ".tensorbg-demo"  # Released versions marked the folder, and not each file.
 
 
 def run_demo(folder: Path, progress: Progress) -> str:
     """Leave a video, its store, a picture and a report in `folder`, and return what to tell the user."""
     video, store, image, page = (expanded(folder) / name for name in FILES)
-    _reserve(video, store, image, page)
+    _clear(video, store, image, page)
     log.info("Drawing a riverside scene with swaying trees, rippling water and sensor noise")
     scene = Scene()
-    write_video(video, map(scene.frame, range(COUNT)), SHAPE, RATE)
-    options = {"tensor_every": SHOWN, "tensor_stride": 1, "overwrite": True, "prefect": False}
+    with writing(video) as temporary:
+        write_video(temporary, map(scene.frame, range(COUNT)), SHAPE, RATE, COMMENT)
+    options = {"tensor_every": SHOWN, "tensor_stride": 1, "prefect": False}
     summary = execute(request_for(video, store, options), progress).summaries[None]
 
     counts, _ = evaluate(store, ((n, scene.truth(n) * np.uint8(FOREGROUND)) for n in range(COUNT)))
     results = Store.open(store)
-    write_image(image, picture(scene.frame(SHOWN), results.array("tensor")[1], results.array("mask")[SHOWN]))
+    panels = picture(scene.frame(SHOWN), results.array("tensor")[1], results.array("mask")[SHOWN])
+    save_image(image, Image.fromarray(panels))
     write_report(Results.open(store), page)
     return (
         f"{summary}\n"
@@ -51,13 +56,25 @@ def run_demo(folder: Path, progress: Progress) -> str:
     )
 
 
-def _reserve(*paths: Path) -> None:
-    """The demo replaces its own files only."""
-    folder = paths[0].parent
-    try:
-        if not (folder / MARKER).exists() and (taken := [path for path in paths if path.exists()]):
-            raise TensorbgError(f"{taken[0]} exists and the demo did not write it; give another folder with -o")
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / MARKER).touch()
-    except OSError as error:
-        raise TensorbgError(f"cannot write {folder}: {error.strerror}; give another folder with -o") from None
+def _clear(video: Path, store: Path, image: Path, page: Path) -> None:
+    """Refuse to replace anything that tensorbg did not write, and remove the store of an earlier demo."""
+    paths = [outside_stores(path) for path in (video, image, page)]
+    was_demo = (video.parent / FOLDER_MARKER).exists()
+    foreign = [path for path in paths if os.path.lexists(path) and not was_demo and read_mark(path) is None]
+    if os.path.lexists(store) and not _is_demo_store(store, video):
+        foreign.append(store)
+    if foreign:
+        raise TensorbgError(f"{foreign[0]} exists and the demo did not write it; give another folder with -o")
+    if store.exists():
+        shutil.rmtree(store)
+    if was_demo:
+        for path in *paths, video.parent / FOLDER_MARKER:
+            path.unlink(missing_ok=True)
+
+
+def _is_demo_store(path: Path, video: Path) -> bool:
+    if path.is_symlink() or not is_store(path):
+        return False
+    store = Store.open(path)
+    sources = [Path(record.path).name for record in store.provenance.sources]
+    return (sources, store.layout.shape, store.layout.count) == ([video.name], SHAPE, COUNT)

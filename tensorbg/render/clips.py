@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from tensorbg.queries.results import Results
-from tensorbg.render.outputs import replacing
+from tensorbg.render.outputs import read_mark, save_image, writing
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.footage import write_image
 from tensorbg_storage.footage.archive.recordings import CLIPS_MARKER
-from tensorbg_storage.footage.video.writing import Planes, title_of, write_planes
+from tensorbg_storage.footage.video.writing import Planes, write_planes
 from tensorbg_storage.store.playback import Playback, SourceGone
 from tensorbg_storage.store.store import Store
 
@@ -46,7 +46,8 @@ def clip_paths(events: pd.DataFrame, folder: Path, best_frame: bool) -> list[Pat
 def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> Outcome:
     outcome, cutter, is_new = Outcome(), _Cutter(results), not folder.exists()
     for event, path in zip(events.itertuples(), clip_paths(events, folder, best_frame), strict=True):
-        if os.path.lexists(path) and not overwrite and title_of(path) in (None, _title(event)):
+        mark = read_mark(path)
+        if os.path.lexists(path) and not overwrite and (mark is None or mark.title == _title(event)):
             outcome.kept.append(path)
             continue
         try:
@@ -76,7 +77,7 @@ class _Cutter:
         pieces = [(day, np.arange(first, stop)) for day, first, stop in zip(days, firsts, stops, strict=True)]
         lengths = [_lengths(*piece) for piece in pieces]  # raises if a recording is gone
         frames = (frame for piece, each in zip(pieces, lengths, strict=True) for frame in _timed(*piece, each))
-        with replacing(path) as partial, closing(frames):
+        with writing(path) as partial, closing(frames):
             write_planes(partial, frames, days[0].store.provenance.frame_rate, CRF, _title(event))
 
     def save_best(self, event: Any, path: Path) -> None:
@@ -84,8 +85,7 @@ class _Cutter:
         [frame] = day.frames(np.array([event.peak_frame]))
         if not frame.valid:
             raise SourceGone(f"frame {event.peak_frame} can no longer be decoded; restore the footage")
-        with replacing(path) as partial:
-            write_image(partial, frame.rgb())
+        save_image(path, Image.fromarray(frame.rgb()), _title(event))
 
     def _playbacks(self, event: Any, first: pd.Timestamp, last: pd.Timestamp) -> list[Playback]:
         if event.store == event.end_store:

@@ -1,78 +1,165 @@
-"""Where pictures and reports may be written, and writing them whole or not at all."""
+"""The one rule for where commands may write their videos, images and pages.
+
+- Nothing is written inside a store, whether the path leads there directly or through a link.
+- Footage that a store records is never replaced.
+- A file that tensorbg did not write is replaced only if the user says so. Our own files carry a mark.
+
+A command calls `checked_file` before it starts its work, and then writes through `writing` or `save_image`.
+"""
 
 import os
-import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from tensorbg.queries.cameras import Camera, find_cameras
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from tensorbg.queries.cameras import Camera
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place, Remote, place
+from tensorbg_storage.backends import atomic
+from tensorbg_storage.backends.paths import Location, Place, Remote, place
 from tensorbg_storage.footage.archive.listing import is_image
+from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
+from tensorbg_storage.footage.video.writing import SUFFIXES as VIDEO_SUFFIXES
+from tensorbg_storage.footage.video.writing import read_tags
 from tensorbg_storage.store.store import Store, is_store
 
-
-def output_path(given: str) -> Path:
-    """On a disk, and outside every store."""
-    if not given or isinstance(path := place(given), Remote):
-        raise TensorbgError(f"-o {given!r} is not on a disk; give a local path")
-    for folder in (real := Path(os.path.realpath(path))), *real.parents:
-        if is_store(folder):
-            raise TensorbgError(f"{path} is within the store {folder}; give -o a place outside it")
-    return path
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
+PAGE_SUFFIXES = (".html", ".htm")
+COMMENT = "made by tensorbg"  # Images and the demo's video carry this comment. Clips and overlays carry NOT_FOOTAGE.
+GENERATOR_TAG = b'<meta name="generator" content="tensorbg report">'
+PAGE_HEAD = 1024  # bytes at the start of a page that are searched for the tag
+JPEG_QUALITY = 95
 
 
-def output_file(given: str, suffixes: Collection[str]) -> Path:
-    path = output_path(given)
+class Mark(NamedTuple):
+    """What a file that tensorbg wrote says of itself."""
+
+    title: str = ""
+
+
+def checked_file(given: Location, suffixes: Collection[str], *, overwrite: bool, footage: Iterable[Place]) -> Path:
+    """Return the path of a file that a command may write, or raise a `TensorbgError` that says why it may not.
+
+    Parameters
+    ----------
+    given
+        The path as the user gave it.
+    suffixes
+        The endings that its name may have, in lower case, such as `PAGE_SUFFIXES`.
+    overwrite
+        Whether the user allows a file that tensorbg did not write to be replaced.
+    footage
+        The files and folders of images that must never be replaced, as from `recorded_footage`.
+        They are looked at only if the file exists.
+    """
+    path = outside_stores(given)
     if path.suffix.lower() not in suffixes or (path.exists() and not path.is_file()):
         raise TensorbgError(f"cannot write {path}: give -o a file whose name ends in {', '.join(suffixes)}")
+    refuse_footage([path], footage)
+    if os.path.lexists(path) and not overwrite and read_mark(path) is None:
+        raise TensorbgError(
+            f"{path} exists and tensorbg did not write it; give -o another name, or add --overwrite to replace it"
+        )
     return path
 
 
-def unused_name(stem: str, suffix: str) -> str:
-    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def outside_stores(given: Location) -> Path:
+    """Return the path of an output file or folder, if it is on a disk and outside every store."""
+    if not given or isinstance(path := place(given), Remote):
+        raise TensorbgError(f"-o {str(given)!r} is not on a disk; give a local path")
+    # The path may be a link that leads into a store, or a link in a store that leads out of it.
+    for real in Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name):
+        for folder in real, *real.parents:
+            if is_store(folder):
+                raise TensorbgError(f"{path} is within the store {folder}; give -o a place outside it")
+    return path
 
 
-def sources_of(location: str) -> Iterator[Place]:
-    """Of every store there, whichever cameras and days were asked for."""
-    yield from sources_of_cameras(find_cameras(location))
+def recorded_footage(cameras: Iterable[Camera]) -> Iterator[Place]:
+    """Yield the sources of the cameras' stores, and of the other days and cameras of their archives."""
+    for path in _with_neighbours(cameras):
+        # A neighbour may be no store at all, or one that cannot be read. That should not stop the command.
+        with suppress(TensorbgError, OSError):
+            yield from (place(record.path) for record in Store.open(path).provenance.sources)
 
 
-def sources_of_cameras(cameras: Iterable[Camera]) -> Iterator[Place]:
-    for _, path in (store for camera in cameras for store in camera.stores):
-        yield from (place(record.path) for record in Store.open(path).provenance.sources)
+def _with_neighbours(cameras: Iterable[Camera]) -> set[Place]:
+    """An archive is laid out as `camera/day.zarr`, so the neighbours of a day lie in the folders beside its own."""
+    stores = [(day, path) for camera in cameras for day, path in camera.stores]
+    folders = {path.parent for _, path in stores}
+    for archive in {path.parent.parent for day, path in stores if day}:
+        folders.update(_subfolders(archive))
+    return {path for _, path in stores} | {path for folder in folders for path in _subfolders(folder)}
 
 
-def spare_sources(outputs: Iterable[Path], sources: Iterable[Place]) -> None:
-    """Refuse an output that is a source under any name, or an image in a folder that is one."""
-    taken = {_identity(path): path for path in outputs if path.exists()}
-    taken |= {_identity(path.resolve().parent): path for path in taken.values() if is_image(path)}
-    for source in sources if taken else ():
-        if isinstance(source, Path) and source.exists() and (path := taken.get(_identity(source))):
+def _subfolders(folder: Place) -> list[Place]:
+    with suppress(OSError):
+        return [path for path in folder.iterdir() if path.is_dir()]
+    return []
+
+
+def refuse_footage(outputs: Iterable[Path], footage: Iterable[Place]) -> None:
+    """Raise if an output is one of the `footage` under any name, or an image in a folder that is."""
+    existing = {_file_id(path): path for path in outputs if path.exists()}
+    if not existing:
+        return
+    existing |= {_file_id(path.resolve().parent): path for path in existing.values() if is_image(path)}
+    for source in footage:
+        if not isinstance(source, Remote) and source.exists() and (path := existing.get(_file_id(source))):
             raise TensorbgError(f"{path} is an input, and would be lost; give -o another place")
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    facts = path.stat()
-    return facts.st_dev, facts.st_ino
+def _file_id(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def read_mark(path: Path) -> Mark | None:
+    """Return the mark of a video, image or page that tensorbg wrote, or None for any other file."""
+    if not path.is_file():
+        return None
+    suffix, tags = path.suffix.lower(), {}
+    with suppress(OSError, ValueError, Image.DecompressionBombError):
+        if suffix in PAGE_SUFFIXES:
+            with path.open("rb") as page:
+                return Mark() if GENERATOR_TAG in page.read(PAGE_HEAD) else None
+        if suffix in VIDEO_SUFFIXES:
+            tags = read_tags(path)
+        else:
+            with Image.open(path, formats=("PNG", "JPEG")) as image:
+                tags = {str(key).lower(): value for key, value in image.info.items()}
+    # Pillow gives the comment of a JPEG image as bytes.
+    return Mark(tags.get("title", "")) if tags.get("comment") in (NOT_FOOTAGE, COMMENT, COMMENT.encode()) else None
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A hidden file to write, which takes the place of `path` if all goes well."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a temporary file that replaces `path` if the block succeeds. Missing folders are created."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch()
-        yield partial
-        partial.replace(path)
+        with atomic.replacing(path) as temporary:
+            yield temporary
     except OSError as error:
-        if error.filename not in (str(partial), str(partial.absolute()), str(path.parent)):
+        if error.filename not in map(str, (path, *path.parents)):  # The block also reads footage and stores.
             raise
         raise TensorbgError(f"cannot write {path}: {error.strerror}; give -o another place") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+
+
+def save_image(path: Path, image: Image.Image, title: str = "") -> None:
+    """Write a PNG or JPEG image with our mark, whole or not at all. Only a PNG image keeps the title."""
+    text = PngInfo()
+    text.add_text("Comment", COMMENT)
+    text.add_text("Title", title)
+    with writing(path) as temporary:
+        image.save(temporary, pnginfo=text, comment=COMMENT, quality=JPEG_QUALITY, subsampling="4:4:4")
+
+
+# The report still imports these names.
+replacing, sources_of_cameras, spare_sources = writing, recorded_footage, refuse_footage
+
+
+def output_file(given: str, suffixes: Collection[str]) -> Path:
+    return checked_file(given, suffixes, overwrite=True, footage=())

@@ -12,7 +12,7 @@ from tensorbg.queries.areas import box_of
 from tensorbg.queries.reading import Reading, chunks_of
 from tensorbg.queries.results import Results
 from tensorbg.render.lettering import lettered
-from tensorbg.render.outputs import replacing
+from tensorbg.render.outputs import writing
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.regions import Mask
@@ -35,7 +35,7 @@ def render(results: Results, output: Path) -> int:
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
     frames = (frame for _, reading, places in results.readings() for frame in _overlaid(results, reading, places))
-    with replacing(output) as partial, closing(frames):
+    with writing(output) as partial, closing(frames):
         return write_planes(partial, frames, SECOND / steps[0], CRF)
 
 

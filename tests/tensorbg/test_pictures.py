@@ -7,14 +7,17 @@ from datetime import datetime, timedelta
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import tensorbg
 from archives import RATE, record
 from clips import write_video
 from tensorbg.cli import main
 from tensorbg.render import excerpts as skimming
+from tensorbg.render import outputs
 from tensorbg.render import overlay as render
 from tensorbg.render.preview import preview
+from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
 from tensorbg_storage.footage import Clock, read_grey
 
@@ -80,7 +83,7 @@ def test_an_interrupted_render_leaves_the_old_file_and_no_other(cli, site, tmp_p
 
     monkeypatch.setattr(render, "_tint", interrupt)
     (tmp_path / "out.mp4").write_text("old")
-    assert cli("render", site / "out", "-o", "out.mp4")[0] == 130
+    assert cli("render", site / "out", "-o", "out.mp4", "--overwrite")[0] == 130
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
@@ -167,3 +170,38 @@ def test_evaluate_takes_its_own_events_and_frame_numbers(cli, site, tmp_path):
         scores = json.loads(cli("evaluate", store, "--events", name, "--tolerance", "0", "--json")[1])
         assert scores["precision"] == scores["recall"] == 1
     assert "within one store" in cli("evaluate", site / "out", "--events", "frames.csv")[2]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.mov"])
+def test_render_replaces_its_own_video_and_another_only_when_told_to(cli, site, tmp_path, name):
+    before = write_video(tmp_path / name, FRAMES[:3, :32, :46]).read_bytes()
+    arguments = "render", site / "out", "--from", "2026-03-02 00:00:52", "-o", name
+    status, _, error = cli(*arguments)
+    assert status == 1 and "--overwrite" in error and (tmp_path / name).read_bytes() == before
+    assert cli(*arguments, "--overwrite")[0] == cli(*arguments)[0] == 0
+
+
+def test_footage_of_another_day_or_behind_a_link_is_kept_even_with_overwrite(cli, site, tmp_path):
+    source = min((site / "in").iterdir())
+    (tmp_path / "soft.mkv").symlink_to(source)
+    (tmp_path / "hard.mkv").hardlink_to(source)
+    for output in source, "soft.mkv", "hard.mkv":
+        assert "is an input" in cli("render", site / "out/cam/2026-03-02.zarr", "-o", output, "--overwrite")[2]
+
+
+def test_no_command_writes_into_a_store_through_a_link(cli, site, tmp_path):
+    (tmp_path / "link").symlink_to(site / "out/cam/2026-03-01.zarr/mask")
+    store = site / "out/cam/2026-03-02.zarr"
+    commands = {"a.mp4": ("render", store), "clips": ("clips", store), "a.html": ("report", store)}
+    for name, command in (commands | {"a.png": ("preview", site / "in"), "demo": ("demo",)}).items():
+        assert "within the store" in cli(*command, "-o", f"link/{name}")[2]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_an_image_is_known_as_ours_by_its_comment(tmp_path, name):
+    path, image = tmp_path / name, Image.fromarray(FRAMES[0])
+    image.save(path)
+    with pytest.raises(TensorbgError, match="did not write it"):
+        outputs.checked_file(path, outputs.IMAGE_SUFFIXES, overwrite=False, footage=())
+    outputs.save_image(path, image)
+    assert outputs.checked_file(path, outputs.IMAGE_SUFFIXES, overwrite=False, footage=()) == path

@@ -1,6 +1,8 @@
 """The commands that write videos and images."""
 
+import os
 import sys
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
 MOST_SENSITIVITIES = 8
 
 
-def render(store: str, /, *, output: Annotated[str, Parameter(alias="-o")], scope: Scope = EVERYTHING) -> None:
+def render(
+    store: str, /, *, output: Annotated[str, Parameter(alias="-o")], overwrite: bool = False, scope: Scope = EVERYTHING
+) -> None:
     """Write a video of the footage with its masks laid over it.
 
     Parameters
@@ -25,13 +29,16 @@ def render(store: str, /, *, output: Annotated[str, Parameter(alias="-o")], scop
         A store, or an archive folder of them.
     output
         The video to write, such as out.mp4.
+    overwrite
+        Replace the file even if tensorbg did not write it.
     """
     from tensorbg.render import outputs
     from tensorbg.render.overlay import render as write
     from tensorbg_storage.footage.video.writing import SUFFIXES
 
-    path, results = outputs.output_file(output, SUFFIXES), scope.open(store)
-    outputs.spare_sources([path], outputs.sources_of(store))
+    results = scope.open(store)
+    footage = outputs.recorded_footage(results.cameras)
+    path = outputs.checked_file(output, SUFFIXES, overwrite=overwrite, footage=footage)
     print(f"Wrote {counted(write(results, path), 'frame')} to {path}")
 
 
@@ -64,11 +71,12 @@ def clips(
     from tensorbg.render import outputs
     from tensorbg.render.clips import clip_paths, with_ids, write_clips
 
-    if (folder := outputs.output_path(output)).exists() and not folder.is_dir():
+    if (folder := outputs.outside_stores(output)).exists() and not folder.is_dir():
         raise TensorbgError(f"{folder} is a file; give -o a folder")
     results = scope.open(store)
     events = with_ids(results.events(**chosen.keywords()), ids)
-    outputs.spare_sources(clip_paths(events, folder, best_frame) if overwrite else [], outputs.sources_of(store))
+    paths = [outputs.outside_stores(path) for path in clip_paths(events, folder, best_frame)]
+    outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
     done = write_clips(results, events, folder, best_frame, overwrite)
     if done.skipped and not done.written and not done.kept:
         (name, reason), *others = done.skipped.items()
@@ -93,6 +101,7 @@ def preview(
     config: Path | None = None,
     regions: Annotated[list[str] | None, Parameter(name="--region")] = None,
     ignore: list[str] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Show the masks of a few frames under several sensitivities, with a grid for drawing regions.
 
@@ -116,28 +125,39 @@ def preview(
         A region to outline: NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
     ignore
         A region to outline and to take as background, given likewise.
+    overwrite
+        Replace the image even if tensorbg did not write it.
     """
+    from PIL import Image
+
     from tensorbg.render import outputs
     from tensorbg.render.excerpts import Skimmed
     from tensorbg.render.preview import preview as compute
     from tensorbg.render.sheet import sheet
     from tensorbg_flows.config.files import read_assignments, read_config
     from tensorbg_flows.config.request import StoreOptions, parse
-    from tensorbg_storage.footage import Clock, images
+    from tensorbg_storage.footage import Clock
 
     flags = {key: value for key, value in (("method", method), ("regions", regions), ("ignore", ignore)) if value}
     given = (read_config(config) if config else {}) | read_assignments(assignments or []) | flags
     settings, options = parse(given | {"tensor_every": 0}, StoreOptions)
     variants = _variants(settings, sensitivity)
-    path = outputs.output_file(outputs.unused_name("preview", ".png") if output is None else output, images.ENCODERS)
     _refuse_stores(input)
     archive = Skimmed(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)
-    drawn = (Path(text.rpartition("=")[2]) for text in (*(regions or ()), *(ignore or ())) if path.name in text)
-    outputs.spare_sources([path], [*drawn, *(file for r in archive.recordings for file in r.images or [r.path])])
+    output = _unused_name() if output is None else output
+    inputs = [file for recording in archive.recordings for file in recording.images or [recording.path]]
+    inputs += [
+        Path(text.rpartition("=")[2]) for text in (*(regions or ()), *(ignore or ())) if Path(output).name in text
+    ]
+    path = outputs.checked_file(output, outputs.IMAGE_SUFFIXES, overwrite=overwrite, footage=inputs)
     moments = compute(archive, list(variants.values()), at, options.regions)
-    with outputs.replacing(path) as partial:
-        images.write_image(partial, sheet(moments, list(variants), options.regions, settings.ignore))
+    outputs.save_image(path, Image.fromarray(sheet(moments, list(variants), options.regions, settings.ignore)))
     print(f"Wrote {path}: {', '.join(variants)} at {', '.join(moment.time for moment in moments)}")
+
+
+def _unused_name() -> str:
+    names = chain(["preview.png"], (f"preview-{number}.png" for number in count(2)))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _variants(settings: "Settings", asked: list[float] | None) -> dict[str, "Settings"]:

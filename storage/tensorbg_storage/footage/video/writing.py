@@ -20,9 +20,10 @@ TICKS = 90_000  # in a second; the usual rates divide it
 LONGEST_FRAME = 3600 * SECOND  # MP4 counts a frame's ticks in 32 bits
 
 
-def write_video(path: Path, frames: Iterable[Bytes], shape: tuple[int, int], rate: int) -> None:
+def write_video(path: Path, frames: Iterable[Bytes], shape: tuple[int, int], rate: int, comment: str) -> None:
     """Encode RGB frames of even height and width as H.264, at a quality that keeps fine detail."""
     with av.open(str(path.absolute()), "w") as container:
+        container.metadata["comment"] = comment
         stream = container.add_stream("h264", rate=rate, options={"crf": "16", "preset": "veryfast"})
         stream.codec_context.height, stream.codec_context.width = shape
         stream.codec_context.thread_count = 1  # or the pixels would depend on the number of cores
@@ -62,11 +63,12 @@ def write_planes(path: Path, frames: Iterable[tuple[Planes, int]], rate: float, 
     return count
 
 
-def title_of(path: Path) -> str | None:
-    """If `write_planes` wrote it."""
-    with suppress(av.FFmpegError), av.open(str(path.absolute()), format="mp4", **ANY_METADATA) as container:
-        return container.metadata.get("title", "") if NOT_FOOTAGE in container.metadata.values() else None
-    return None
+def read_tags(path: Path) -> dict[str, str]:
+    """Return the tags of a video file, with keys in lower case. A file that is not what its suffix says has none."""
+    kind = "matroska" if path.suffix.lower() == ".mkv" else "mp4"
+    with suppress(av.FFmpegError), av.open(str(path.absolute()), format=kind, **ANY_METADATA) as container:
+        return {key.lower(): value for key, value in container.metadata.items()}
+    return {}
 
 
 def _even_frame(planes: Planes) -> av.VideoFrame:
