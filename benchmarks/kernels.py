@@ -15,8 +15,10 @@ from tensorbg_core.geometry.logarithm import log_blocks, model_resolvents
 from tensorbg_core.graphcut.cut import Cutter, Gains, Mask
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.base import Unit
+from tensorbg_core.methods.mixtures.model import LogEuclideanMixture
 from tensorbg_core.methods.mixtures.settings import TensorLog
+from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.simd.compiler import LANES, aligned
 from tensorbg_storage.footage import ArrayFootage
 
@@ -71,10 +73,10 @@ def _cuts(title: str, pictures: list[Gains]) -> None:
 
 def _real_gains(sequence: footage.Sequence) -> list[Gains]:
     """Ten frames from the first 400."""
-    frames, nowhere = range(min(400, len(sequence.frames))), np.arange(0)
-    request = Request(Box.whole(sequence.frames.shape[1:3]), frames, 0, range(0), (nowhere, nowhere))
-    scores = zip(frames, METHOD.build(ArrayFootage(sequence.frames)).score(request), strict=True)
-    return [scored.gains[0].copy() for number, scored in scores if (number + 1) % (len(frames) // 10) == 0]
+    frames, whole = range(min(400, len(sequence.frames))), Box.whole(sequence.frames.shape[1:3])
+    model = LogEuclideanMixture(METHOD, ArrayFootage(sequence.frames))
+    scored = zip(frames, model.score(Unit(frames, SampleCache(), whole), whole), strict=True)
+    return [each.scores.copy() for number, each in scored if (number + 1) % (len(frames) // 10) == 0]
 
 
 def report(data: Path) -> None:

@@ -11,16 +11,15 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Footage, Frame
-from tensorbg_core.graphcut import cut, seams
-from tensorbg_core.graphcut.cut import Mask
 from tensorbg_core.image.filters import count_blocks
+from tensorbg_core.image.packed_masks import Mask, TileMask
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import Request, Scored
+from tensorbg_core.methods.base import Detection, Unit
 from tensorbg_core.regions import outside
-from tensorbg_core.sample_cache import Commons
+from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
-from tensorbg_core.warmup import Trial
+from tensorbg_core.warmup import WarmupClip
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
 
@@ -36,7 +35,7 @@ class Piece(NamedTuple):
 
     frame: int
     valid: bool
-    cut: seams.Cut
+    cut: TileMask
     fields: Fields
 
 
@@ -55,8 +54,7 @@ class Detector:
     def __init__(self, settings: Settings, footage: Footage) -> None:
         self.settings, self.footage = settings.for_footage(footage), footage
         self.model = self.settings.method.build(footage)
-        self._grid = Box.whole(footage.shape).sampled(self.model.stride)
-        self._commons = Commons()
+        self._samples = SampleCache()
 
     def __reduce__(self) -> tuple[type, tuple[Settings, Footage]]:
         return Detector, (self.settings, self.footage)
@@ -65,6 +63,11 @@ class Detector:
     def heeded(self) -> Mask:
         """The pixels that are not ignored."""
         return outside(self.settings.ignore, self.footage.shape)
+
+    @property
+    def tiled(self) -> bool:
+        """Whether a unit may be a part of the frame. If not, the only tile is the whole frame."""
+        return self.model.tiled
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -88,44 +91,36 @@ class Detector:
 
     def memory(self, tile: Box) -> int:
         """Peak bytes of `run`."""
-        region, fields = self._region(tile), tile.sampled(self.settings.tensor_stride)
+        fields = tile.sampled(self.settings.tensor_stride)
         decoder = DECODER_BYTES_PER_PIXEL * Box.whole(self.footage.shape).area
-        cutter = (cut.BYTES_PER_PIXEL + 8) * region.area
-        return self.model.memory(region) + decoder + cutter + 3 * self._field_bytes(fields)
+        return self.model.memory(tile) + decoder + 3 * self._field_bytes(fields)
 
     def join_memory(self) -> int:
-        """Peak bytes of `join`, if a quarter of the pixels are not proven. On real footage it is under 0.001%."""
+        """Peak bytes of `join`."""
         whole = Box.whole(self.footage.shape)
-        return (
-            (cut.BYTES_PER_PIXEL + 13) * self._grid.area
-            + 3 * whole.area
-            + 2 * self._field_bytes(Box.whole(self.field_shape))
-        )
+        return self.model.join_memory() + 3 * whole.area + 2 * self._field_bytes(Box.whole(self.field_shape))
 
     def seconds(self, tile: Box, frames: range) -> float:
         """Rough core-seconds of `run`."""
-        return self.model.seconds(self._region(tile), frames)
+        return self.model.seconds(tile, frames)
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> None:
         """Load the kernels, by running them on a tiny clip. `announce` is called once if any has to be compiled."""
         with event.install_listener("numba:compile", _Once(announce)):
-            trial = Detector(self.settings.model_copy(update={"segment": 0}), Trial(self.footage.rate))
-            list(trial.run(Box.whole(Trial.shape), range(Trial.count)))
-            trial.model.rehearse()
-            count_blocks(count_blocks(np.zeros(Trial.shape, np.bool_), 2), 2)
+            trial = Detector(self.settings.model_copy(update={"segment": 0}), WarmupClip(self.footage.rate))
+            list(trial.run(Box.whole(WarmupClip.shape), range(WarmupClip.count)))
+            trial.model.load_kernels()
+            count_blocks(count_blocks(np.zeros(WarmupClip.shape, np.bool_), 2), 2)
 
     def run(self, tile: Box, frames: range, pulse: Callable[[], None] = lambda: None) -> Generator[Piece, None, None]:
         """A piece for each of `frames`, which lie in one segment. `pulse` is called for each frame that is read."""
+        if not self.tiled and tile != Box.whole(self.footage.shape):
+            raise ValueError(f"method {self.settings.method.name} works on whole frames, and was given {tile}")
+        unit = self._unit(tile, frames)
         with closing(_Watched(self.footage, pulse)) as footage:
-            model = self.settings.method.build(footage)
-            region, request = self._region(tile), self._request(tile, frames)
-            cutter = seams.TileCutter(
-                tile.sampled(model.stride), region, self._grid.shape, model.smooth, tile == Box.whole(footage.shape)
-            )
-            for number, scored in zip(frames, model.score(request), strict=True):
-                fields = self._fields(tile, scored) if number in request.fields else {}
-                encoded = b"" if scored.gains is None else cutter(scored.gains)
-                yield Piece(number, scored.gains is not None, encoded, fields)
+            for number, found in zip(frames, self.settings.method.build(footage).detect(unit), strict=True):
+                fields = self._fields(tile, found) if number in unit.field_frames else {}
+                yield Piece(number, found.mask is not None, b"" if found.mask is None else found.mask, fields)
 
     def join(self, tiles: Sequence[Box], pieces: Sequence[Piece]) -> Result:
         """One frame from its pieces, with the seams settled."""
@@ -135,33 +130,23 @@ class Detector:
                 fields[name][tile.sampled(self.settings.tensor_stride).slices] = part
         if not all(piece.valid for piece in pieces):
             return Result(pieces[0].frame, False, np.zeros(self.footage.shape, np.bool_), fields)
-        cells = [tile.sampled(self.model.stride) for tile in tiles]
-        cuts = [piece.cut for piece in pieces]
-        joined = seams.join(self._grid.shape, cells, cuts, self.model.smooth)
-        mask = self.model.mask(joined)
+        mask = self.model.join(tiles, [piece.cut for piece in pieces])
         return Result(pieces[0].frame, True, mask & self.heeded if self.settings.ignore else mask, fields)
 
-    def _region(self, tile: Box) -> Box:
-        """The cells that a unit scores: the tile's, and the cut's margin or the one cell that fields may need."""
-        return tile.sampled(self.model.stride).grown(seams.MARGIN if self.model.smooth else 1).clipped(self._grid)
-
-    def _request(self, tile: Box, frames: range) -> Request:
-        region, every, step = self._region(tile), self.settings.tensor_every, self.settings.tensor_stride
-        points = tile.sampled(step)
-        rows = np.arange(points.top, points.bottom) * step // self.model.stride - region.top
-        columns = np.arange(points.left, points.right) * step // self.model.stride - region.left
+    def _unit(self, tile: Box, frames: range) -> Unit:
+        every = self.settings.tensor_every
         origin = frames.start - frames.start % self.settings.segment if self.settings.segment else 0
         fields = range(frames.start + -frames.start % every, frames.stop, every) if every else range(0)
-        return Request(region, frames, origin, fields, (rows, columns), self._commons)
+        return Unit(frames, self._samples, tile, origin, fields, self.settings.tensor_stride)
 
-    def _fields(self, tile: Box, scored: Scored) -> Fields:
+    def _fields(self, tile: Box, found: Detection) -> Fields:
         method, step = self.settings.method, self.settings.tensor_stride
         points = tile.sampled(step)
-        if scored.gains is None or scored.frame is None or not points.area:
+        if found.mask is None or found.frame is None or not points.area:
             return dict.fromkeys(self.field_names, np.full((*points.shape, len(COMPONENTS)), np.nan, np.float32))
-        tensor = StructureTensor(method.sigma, method.epsilon).field(scored.frame.rgb(), points, step)
+        tensor = StructureTensor(method.sigma, method.epsilon).field(found.frame.rgb(), points, step)
         fields = {"tensor": np.ascontiguousarray(tensor)}
-        return fields if scored.background is None else fields | {"background_tensor": scored.background}
+        return fields if found.background is None else fields | {"background_tensor": found.background}
 
     def _field_bytes(self, points: Box) -> int:
         return 4 * len(COMPONENTS) * points.area * len(self.field_names)

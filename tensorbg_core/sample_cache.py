@@ -17,7 +17,7 @@ class Share:
         self.is_done, self.lock = False, threading.Lock()
 
 
-class Commons:
+class SampleCache:
     """It keeps a value only while some unit holds its share, so it costs no memory."""
 
     def __init__(self) -> None:

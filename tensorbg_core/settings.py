@@ -79,11 +79,12 @@ class Settings(BaseModel):
 
     def for_footage(self, footage: Footage) -> "Settings":
         """Fill in the settings whose defaults depend on the size or the rate of the frames."""
-        return self.model_copy(update={"method": self.method.for_frames(footage.shape)})
+        chosen = {name: default.choose(footage) for name, default in self.method.open_defaults().items()}
+        return self.model_copy(update={"method": self.method.model_copy(update=chosen)})
 
     def resuming(self, recorded: Mapping[str, Any]) -> "Settings":
         """With what the method leaves to the store filled in from its record."""
-        kept = {key: recorded.get(key) for key in self.method.inherited if getattr(self.method, key) is None}
+        kept = {key: recorded.get(key) for key in self.method.open_defaults()}
         return self.model_copy(update={"method": self.method.model_copy(update=kept)})
 
     def record(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ SIDE = 48
 
 
 @dataclass(frozen=True)
-class Trial:
+class WarmupClip:
     """A coloured square crosses a chessboard."""
 
     rate: float
@@ -28,7 +28,7 @@ class _Picture:
     valid = True
 
     def rgb(self) -> Bytes:
-        y, x = np.indices(Trial.shape)
+        y, x = np.indices(WarmupClip.shape)
         picture = np.dstack([60 + 40 * ((y // 5 + x // 7) % 2)] * 3).astype(np.uint8)
         picture[16:28, 6 * self.number : 6 * self.number + 12] = 230, 200, 40
         return picture

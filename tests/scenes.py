@@ -7,7 +7,8 @@ import numpy as np
 
 from tensorbg_core.detector import Detector
 from tensorbg_core.image.tiles import Box, split
-from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.base import Unit
+from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
 from tensorbg_storage.footage.arrays import ArrayFootage
 
@@ -73,15 +74,18 @@ def method(name, **options):
 def gains(method, footage, frames=None, cells=None, origin=0):
     """(time, layers, rows, columns), for the frames that have any."""
     model = method.build(footage)
-    cells = cells or Box.whole(footage.shape).sampled(model.stride)
-    request = Request(cells, frames or range(footage.count), origin, range(0), (np.arange(0), np.arange(0)))
-    return np.array([scored.gains.copy() for scored in model.score(request) if scored.gains is not None])
+    unit = Unit(frames or range(footage.count), SampleCache(), Box.whole(footage.shape), origin)
+    if model.tiled:
+        return np.array(
+            [[each.scores.copy()] for each in model.score(unit, cells or model.grid) if each.scores is not None]
+        )
+    return np.array([scores.copy() for _, scores in model.score(unit) if scores is not None])
 
 
 def detect(name, footage, tile=None, **options):
     """The result of every frame."""
     detector = Detector(Settings.parse({"method": name, **options}), footage)
-    tiles = split(footage.shape, tile or footage.shape)
+    tiles = split(footage.shape, tile if tile and detector.tiled else footage.shape)
     return [
         detector.join(tiles, pieces)
         for frames in detector.segments(1)

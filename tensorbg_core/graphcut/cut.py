@@ -55,7 +55,7 @@ class Cutter:
         Each border is the index of an outer row or column. The second cut goes on from the first one's flow.
         """
         if not self._smooth:
-            mask = gains if gains.dtype == np.bool_ else gains > 0
+            mask = gains > 0
             return mask, mask
         maxflow.drain(self._net)
         self._excess[:] = gains
@@ -65,12 +65,3 @@ class Cutter:
         for border in borders:
             self._excess[border] += 2 * self._smooth
         return lower, self._solve() if borders else lower
-
-
-def cut(gains: NDArray[np.integer], smooth: int) -> Mask:
-    """The smallest set S that minimises smooth·perimeter(S) − Σ_S gains, for any integer gains."""
-    if not 0 <= smooth <= MAX_SMOOTH:
-        raise ValueError(f"smooth is {smooth}; it must be from 0 to {MAX_SMOOTH}")
-    # A gain past 4·smooth outweighs all four neighbours, so clipping it changes nothing.
-    clipped = np.clip(gains, -MAX_GAIN, MAX_GAIN).astype(np.int16)
-    return Cutter(gains.shape, smooth).cut(clipped)

@@ -1,23 +1,41 @@
-"""What every method provides. Settings import no numba; a method's model is imported when it is first needed."""
+"""What every method provides: a `Method` holds its settings, and a `Model` turns frames into masks.
+
+To add a method, make a folder here with a subclass of each, and add one line to `METHODS` in `__init__.py`.
+Settings import no numba, so that the command line starts quickly; a model is imported when it is first needed.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from tensorbg_core.footage import Footage, Frame
+from tensorbg_core.image.packed_masks import TileMask, unpacked
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.sample_cache import Commons
+from tensorbg_core.sample_cache import SampleCache
 
 DECODE_NS = 2.5  # to decode one pixel of H.264, for the planner's estimates
 
 Stride = Annotated[int, Field(ge=1, le=16, description="model every stride-th pixel; masks keep the full size")]
-Smooth = Annotated[int, Field(ge=0, le=1000, description="cost of outline in the cut, against gains of ±64; 0 is off")]
+Smooth = Annotated[
+    int, Field(ge=0, le=1000, description="cost of a pixel of outline in the cut, where scores reach ±64; 0 is off")
+]
 Gradients = Annotated[bool, Field(description="model [Ix, Iy, R, G, B] in place of [R, G, B]")]
+
+
+@dataclass(frozen=True)
+class FootageDefault:
+    """Marks a setting, as in `Annotated[int | None, FootageDefault(choose)]`, whose default depends on the footage.
+
+    If the setting is left as None, a resumed store keeps the value that it recorded, and a new one gets `choose`'s.
+    """
+
+    choose: Callable[[Footage], Any]
 
 
 class Method(BaseModel):
@@ -27,7 +45,6 @@ class Method(BaseModel):
 
     name: ClassVar[str]
     version: ClassVar[int] = 1  # raise it whenever the same settings would store other values
-    inherited: ClassVar[tuple[str, ...]] = ()  # settings that, if not set, are those of the store being resumed
     implementation: ClassVar[str]  # "module:class" of its Model
     recursive: ClassVar[bool] = False  # its masks depend on where a segment starts
     has_background_tensor: ClassVar[bool] = False
@@ -35,66 +52,77 @@ class Method(BaseModel):
     sigma: float = Field(0.7, ge=0.3, le=4, description="σ of the structure tensor's Gaussian, in pixels")
     epsilon: float = Field(100, ge=1, le=10_000, description="ε on the structure tensor's diagonal")
 
-    def for_frames(self, shape: tuple[int, int]) -> Self:
-        """With the `inherited` settings chosen, where they are not set."""
-        return self
+    def open_defaults(self) -> dict[str, FootageDefault]:
+        """Return, by name, the settings that are not set and whose defaults depend on the footage."""
+        return {
+            name: marker
+            for name, field in type(self).model_fields.items()
+            for marker in field.metadata
+            if isinstance(marker, FootageDefault) and getattr(self, name) is None
+        }
 
     def build(self, footage: Footage) -> "Model":
-        model: Model = resolve_name(self.implementation)(self, footage)
+        """Make this method's model for `footage`. No frame is read yet."""
+        chosen = {name: default.choose(footage) for name, default in self.open_defaults().items()}
+        model: Model = resolve_name(self.implementation)(self.model_copy(update=chosen), footage)
         return model
 
 
-class Scored(NamedTuple):
-    """A model's answer for one frame. The arrays are good until the next is asked for."""
+class Unit(NamedTuple):
+    """A unit of work, as a model sees it. A whole-frame model needs only `frames` and `samples`."""
 
-    # (layers, rows, columns) of int16, or of bool if `smooth` is 0. The mask is the union of the layers' cuts.
-    gains: NDArray[Any] | None
-    frame: Frame | None = None  # needed only where fields are wanted
-    background: NDArray[np.float32] | None = None  # (rows, columns, 15), at the points asked for
-
-
-class Request(NamedTuple):
-    """What a unit of work wants of a model."""
-
-    cells: Box  # of the model's grid
     frames: range
-    origin: int  # the first frame of their segment
-    fields: range  # those of them for which tensor fields are wanted
-    points: tuple[NDArray[np.intp], NDArray[np.intp]]  # the fields' rows and columns within `cells`
-    commons: Commons | None = None  # of the units that run beside this one
+    samples: SampleCache  # shared with the units that run beside this one
+    tile: Box  # in pixels; the whole frame unless the model is `tiled`
+    segment_start: int = 0  # the first frame of the segment that holds `frames`
+    field_frames: range = range(0)  # those of `frames` for which tensor fields are stored
+    field_stride: int = 1
+
+
+class Detection(NamedTuple):
+    """A model's answer for one frame. `Detection(None)` stands for a damaged frame."""
+
+    mask: TileMask | None  # from a whole-frame model, a new array of bool with the frame's shape
+    frame: Frame | None = None  # the detector computes the `tensor` field from it
+    background: NDArray[np.float32] | None = None  # the tile's part of the `background_tensor` field
 
 
 class Model(ABC):
-    """A method, fitted to the size and rate of some footage.
+    """A method, set up for the size and rate of some footage.
 
-    It scores the cells of a grid. A cell's gain must not depend on which other cells or frames are asked for.
+    A frame's mask must not depend on which other frames, or which tile, a unit asks for.
     """
 
     footage: Footage
-    stride: int = 1  # pixels from cell to cell
-    smooth: int = 0  # the cut's cost for a unit of outline, in units of gain
+    tiled: ClassVar[bool] = False  # whether it can work on a part of the frame, as `PerPixelModel` does
 
     @abstractmethod
-    def score(self, request: Request) -> Iterator[Scored]:
-        """One answer for each frame, in order. A damaged frame has no gains."""
+    def detect(self, unit: Unit) -> Iterator[Detection]:
+        """Yield a detection for each of `unit.frames`, in order."""
 
     @abstractmethod
-    def memory(self, cells: Box) -> int:
-        """Peak bytes of `score`."""
+    def memory(self, tile: Box) -> int:
+        """Estimate the peak bytes of `detect` for a tile, without the decoder's."""
 
     @abstractmethod
-    def seconds(self, cells: Box, frames: range) -> float:
-        """Rough core-seconds of `score`, with decoding. Only the planner uses it."""
+    def seconds(self, tile: Box, frames: range) -> float:
+        """Estimate the core-seconds of `detect`, with decoding. Only plans and dry runs use this."""
+
+    def join(self, tiles: Sequence[Box], masks: Sequence[TileMask]) -> NDArray[np.bool_]:
+        """Return a frame's mask, given what `detect` yielded for each tile, perhaps packed as bytes on the way."""
+        (mask,) = masks
+        return unpacked(mask, self.footage.shape) if isinstance(mask, bytes) else mask
+
+    def join_memory(self) -> int:
+        """Estimate the peak bytes of `join`, without the mask that it returns."""
+        return 0
 
     def stable_frames(self, unchanged: int, count: int) -> int:
-        """How many first frames score as they did in footage of `count` frames that began with the same `unchanged`."""
+        """Count the first frames whose masks stay as they were, now that the footage has changed.
+
+        The footage had `count` frames before, and the first `unchanged` of them are still the same.
+        """
         return unchanged
 
-    def rehearse(self) -> None:  # noqa: B027
-        """Call, on tiny arrays, the kernels that `score` needs only for some footage."""
-
-    def mask(self, cut: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """The frame's mask from the cut of the whole grid. Each pixel takes the label of the nearest cell."""
-        from tensorbg_core.image.filters import enlarge
-
-        return enlarge(cut, self.stride, self.footage.shape, (self.stride - 1) // 2)
+    def load_kernels(self) -> None:  # noqa: B027
+        """Call, on tiny arrays, any kernels that detecting in the warm-up clip does not reach."""

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tensorbg_core.sample_cache import Commons
+from tensorbg_core.sample_cache import SampleCache
 
 
 def values(shares):
@@ -11,7 +11,7 @@ def values(shares):
 
 
 def test_one_thread_reads_in_one_pass_what_nobody_holds():
-    commons, asked = Commons(), []
+    commons, asked = SampleCache(), []
 
     def read(numbers):
         asked.append(numbers)
@@ -25,7 +25,7 @@ def test_one_thread_reads_in_one_pass_what_nobody_holds():
 
 
 def test_a_second_thread_starts_half_way_and_no_frame_is_read_twice():
-    commons, begun, joined, read_by = Commons(), threading.Event(), threading.Event(), {"first": [], "second": []}
+    commons, begun, joined, read_by = SampleCache(), threading.Event(), threading.Event(), {"first": [], "second": []}
 
     def first(numbers):
         for number in numbers:
@@ -49,7 +49,7 @@ def test_a_second_thread_starts_half_way_and_no_frame_is_read_twice():
 
 
 def test_what_a_thread_fails_to_read_is_left_to_the_others():
-    commons, begun, rest_read = Commons(), threading.Event(), threading.Event()
+    commons, begun, rest_read = SampleCache(), threading.Event(), threading.Event()
 
     def failing(_):
         begun.set()

@@ -4,8 +4,12 @@ from scipy.ndimage import gaussian_filter
 
 from oracles import cuts
 from tensorbg_core.graphcut import seams
-from tensorbg_core.graphcut.cut import MAX_GAIN, MAX_SMOOTH, Cutter, cut
+from tensorbg_core.graphcut.cut import MAX_GAIN, MAX_SMOOTH, Cutter
 from tensorbg_core.image.tiles import Box, split
+
+
+def cut(gains, smooth):
+    return Cutter(gains.shape, smooth).cut(gains)
 
 
 def blobs(rng, shape, smooth):
@@ -64,20 +68,6 @@ def test_without_smoothing_the_cut_is_a_threshold():
     assert cut(np.array([[-1, 0, 1]]), 0).tolist() == [[False, False, True]]
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.uint16, np.int32, np.int64])
-def test_gains_of_any_integer_type(dtype):
-    limits = np.iinfo(dtype)
-    gains = np.random.default_rng(0).choice(np.array([limits.min, 0, 5, limits.max], dtype), (9, 9))
-    expected = cuts.smallest_minimiser(np.clip(gains.astype(float), -1e6, 1e6), 40)
-    np.testing.assert_array_equal(cut(gains, 40), expected)
-
-
-@pytest.mark.parametrize("smooth", [-1, MAX_SMOOTH + 1])
-def test_smooth_out_of_range_is_refused(smooth):
-    with pytest.raises(ValueError, match=f"smooth is {smooth}"):
-        cut(np.zeros((2, 2), int), smooth)
-
-
 @pytest.mark.parametrize("kind", ["noise", "faint"])
 def test_large_hard_pictures(kind):
     gains = generate(kind, np.random.default_rng(0), (150, 200), 16)
@@ -115,24 +105,23 @@ def test_a_bracket_holds_the_outside_at_background_and_at_foreground(kind, smoot
             np.testing.assert_array_equal(mask, expected[1:-1, 1:-1])
 
 
-def tiled(layers, tile, margin, smooth):
+def tiled(gains, tile, margin, smooth):
     """The joined mask, and the one that the same haloed tiles give if they are simply cut and pasted."""
-    shape = layers.shape[1:]
+    shape = gains.shape
     tiles, pieces, pasted = split(shape, tile), [], np.zeros(shape, bool)
     for box in tiles:
-        region = box.grown(margin).clipped(Box.whole(shape))
-        pieces.append(seams.TileCutter(box, region, shape, smooth)(layers[:, *region.slices]))
-        for layer in layers:
-            pasted[box.slices] |= cut(layer[region.slices], smooth)[box.within(region).slices]
+        haloed = box.grown(margin).clipped(Box.whole(shape))
+        pieces.append(seams.TileCutter(box, haloed, shape, smooth)(gains[haloed.slices]))
+        pasted[box.slices] = cut(gains[haloed.slices], smooth)[box.within(haloed).slices]
     return seams.join(shape, tiles, pieces, smooth), pasted
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("tile", [(100, 100), (16, 16), (13, 22), (1, 45), (27, 2)], ids=str)
-@pytest.mark.parametrize(("margin", "smooth"), [(0, 6), (2, MAX_SMOOTH), (seams.MARGIN, 6), (1, 0)])
+@pytest.mark.parametrize(("margin", "smooth"), [(0, 6), (2, MAX_SMOOTH), (seams.HALO, 6), (1, 0)])
 def test_joined_tiles_are_the_whole_frames_cut(kind, tile, margin, smooth):
     gains = generate(kind, np.random.default_rng(1), (27, 45), smooth or 6)
-    joined, _ = tiled(gains[None], tile, margin, smooth)
+    joined, _ = tiled(gains, tile, margin, smooth)
     np.testing.assert_array_equal(joined, cuts.smallest_minimiser(gains, smooth))
 
 
@@ -143,16 +132,8 @@ def test_seams_that_need_repair(tile):
     gains[20:24] = 24
     gains[20:24, :3] = 64
     gains[30:34, 150:] = 64
-    joined, pasted = tiled(gains[None], tile, seams.MARGIN, 48)
+    joined, pasted = tiled(gains, tile, seams.HALO, 48)
     expected = cuts.smallest_minimiser(gains, 48)
     assert expected[20:24].all()
-    assert (pasted != expected).any()
-    np.testing.assert_array_equal(joined, expected)
-
-
-def test_layers_are_repaired_apart_and_then_united():
-    layers = np.array([generate("blobs", np.random.default_rng(seed), (40, 61), 10) - 4 for seed in range(2)])
-    joined, pasted = tiled(layers, (9, 11), 1, 30)
-    expected = cuts.smallest_minimiser(layers[0], 30) | cuts.smallest_minimiser(layers[1], 30)
     assert (pasted != expected).any()
     np.testing.assert_array_equal(joined, expected)

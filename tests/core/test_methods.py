@@ -5,12 +5,15 @@ import pytest
 
 import scenes
 from oracles import cuts, tensors
+from tensorbg_core.detector import Detector
 from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods import METHODS
+from tensorbg_core.settings import Settings
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 WITH_GAINS = [name for name, method in METHODS.items() if "smooth" in method.model_fields]
+PER_PIXEL = ["tensor-log", "tensor-affine", "tensor-euclid", "gmm", "kde"]
 every_method = pytest.mark.parametrize("name", METHODS)
 
 
@@ -61,6 +64,14 @@ def test_the_only_good_frame_is_background(name):
 
 
 @every_method
+def test_a_mask_does_not_depend_on_where_a_unit_starts(name):
+    footage = ArrayFootage(scenes.busy_scene(40, (12, 50)))
+    detector, whole = Detector(Settings.parse({"method": name, "segment": 0}), footage), Box.whole(footage.shape)
+    early, late = ([piece.cut for piece in detector.run(whole, frames)] for frames in (range(40), range(27, 38)))
+    np.testing.assert_array_equal(late, early[27:38])
+
+
+@pytest.mark.parametrize("name", PER_PIXEL)
 def test_a_gain_does_not_depend_on_what_else_is_asked_for(name):
     footage, method = ArrayFootage(scenes.busy_scene(40, (12, 150))), scenes.method(name)
     whole = scenes.gains(method, footage)
@@ -70,11 +81,10 @@ def test_a_gain_does_not_depend_on_what_else_is_asked_for(name):
         )
 
 
-@every_method
+@pytest.mark.parametrize("name", PER_PIXEL)
 def test_tiles_change_no_result(name):
     footage = ArrayFootage(scenes.busy_scene(12, (21, 83)))
-    cut = {"smooth": 20} if name in WITH_GAINS else {}
-    whole, tiled = (scenes.detect(name, footage, tile, tensor_every=5, **cut) for tile in (None, (19, 27)))
+    whole, tiled = (scenes.detect(name, footage, tile, tensor_every=5, smooth=20) for tile in (None, (19, 27)))
     assert any(result.mask.any() for result in whole)
     np.testing.assert_equal([tuple(result) for result in tiled], [tuple(result) for result in whole])
 

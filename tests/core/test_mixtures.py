@@ -10,7 +10,8 @@ from numba.core.codegen import get_host_cpu_features
 import scenes
 from oracles import online, tensors
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.base import Unit
+from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.simd.compiler import LANES
 from tensorbg_storage.footage.arrays import ArrayFootage
 
@@ -109,14 +110,14 @@ def endless():
 @every_space
 def test_the_mixture_is_healthy_after_100_000_frames(name, options, endless):
     method, last = scenes.method(name, **options), endless.count - 1
-    points = np.arange(1), np.arange(32)
-    request = Request(Box.whole(endless.shape), range(last - 2000, last + 1), 0, range(last, last + 1), points)
-    scored = [(each.gains.copy(), each.background) for each in method.build(endless).score(request)]
-    gains = np.array([gains[0, 0] for gains, _ in scored])
+    model, whole = method.build(endless), Box.whole(endless.shape)
+    unit = Unit(range(last - 2000, last + 1), SampleCache(), whole, field_frames=range(last, last + 1))
+    scored = [(each.scores[0].copy(), each.state) for each in model.score(unit, whole)]
+    gains = np.array([scores for scores, _ in scored])
     assert (gains[:-1] > 0).mean(axis=0).max() < 0.02  # in the worst pixel; noise passes any gate now and then
     assert (gains[-1] > 0).all()
     if method.has_background_tensor:
-        background = tensors.symmetric(scored[-1][1])
+        background = tensors.symmetric(model.background(scored[-1][1], np.arange(1), np.arange(32)))
         assert np.linalg.eigvalsh(background).min() > 0.99 * method.epsilon
         constant = tensors.structure_tensor(endless.pixels[0], method.sigma, method.epsilon)[0, 11:13]
         error = tensors.apply(np.log, background[0, 11:13]) - tensors.apply(np.log, constant)

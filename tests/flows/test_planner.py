@@ -24,6 +24,7 @@ class Costs:
     """A detector whose costs are easy to work out: 1,000 bytes and 50 ns for a pixel of tile and halo."""
 
     count: int
+    tiled: bool = True
 
     def segments(self, workers, first):
         return [range(start, min(start + 4500, self.count)) for start in range(0, self.count, 4500)]
@@ -76,6 +77,14 @@ def test_a_given_tile_is_kept_or_refused():
     assert plan_here(demand(10), Host(1, GIB, 0), tile=500).tiles[0].shape == (500, 500)
     with pytest.raises(TensorbgError, match="a smaller --tile"):
         plan_here(demand(10), Host(1, GIB, 0), tile=2000)
+
+
+@pytest.mark.parametrize("tile", [None, 100])
+def test_a_whole_frame_method_gets_one_tile(tile):
+    whole = Demand(Costs(1500, tiled=False), SHAPE, [range(1500)], 0, 0)
+    assert plan_here(whole, Host(8, 100 * GIB, 0), tile=tile).tiles == [Box.whole(SHAPE)]
+    with pytest.raises(TensorbgError, match="use more memory"):
+        plan_here(whole, Host(8, GIB, 0), tile=tile)
 
 
 def test_segments_are_trimmed_to_what_is_pending():

@@ -65,14 +65,17 @@ class Plan:
 
 
 def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, workers: int | None = None) -> Plan:
-    """The fewest tiles that fit every host and keep the workers busy, or tiles of the size given."""
+    """The fewest tiles that fit every host and keep the workers busy, or tiles of the size given.
+
+    A method that works on whole frames gets one tile, whatever `tile` says.
+    """
     threads = sum(host.threads for host in hosts)
     workers = min(workers or threads, threads)
     tightest = min(hosts, key=lambda host: host.share)
     segments = _trimmed(demand.detector.segments(workers, demand.pending[0].start), demand.pending)
-    tilings = [split(demand.shape, (tile, tile))] if tile else _tilings(demand.shape)
     fitting: list[tuple[float, list[Box]]] = []
-    for tiles in tilings:
+    for size in _tile_sizes(demand, tile):
+        tiles = split(demand.shape, size)
         if (needed := _task_memory(demand, tiles)) <= tightest.share:
             fitting.append((_elapsed(demand.detector, tiles, segments, workers), tiles))
             if len(tiles) * len(segments) >= MANY_SEGMENTS * workers or len(tiles) >= 2 * workers:
@@ -92,7 +95,7 @@ def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, work
 def plan_here(demand: Demand, host: Host, *, tile: int | None = None, workers: int | None = None) -> Plan:
     """A plan for this process. Unless `workers` is given, it uses as many of the host's threads as memory allows."""
     if workers is None:
-        tiles = split(demand.shape, (tile, tile)) if tile else _smallest(demand.shape)
+        tiles = split(demand.shape, _tile_sizes(demand, tile)[-1])
         workers = max(1, min(host.threads, (host.memory - host.baseline) // _task_memory(demand, tiles)))
     return plan(demand, [Host(workers, host.memory, host.baseline)], tile=tile)
 
@@ -122,12 +125,11 @@ def _sizes(shape: tuple[int, int]) -> Iterator[tuple[int, int]]:
             return
 
 
-def _tilings(shape: tuple[int, int]) -> Iterator[list[Box]]:
-    return (split(shape, size) for size in _sizes(shape))
-
-
-def _smallest(shape: tuple[int, int]) -> list[Box]:
-    return split(shape, list(_sizes(shape))[-1])
+def _tile_sizes(demand: Demand, tile: int | None) -> list[tuple[int, int]]:
+    """List the sizes of tile that a plan may use, from the largest down."""
+    if not demand.detector.tiled:
+        return [demand.shape]
+    return [(tile, tile)] if tile else list(_sizes(demand.shape))
 
 
 def _task_memory(demand: Demand, tiles: Sequence[Box]) -> int:
@@ -145,8 +147,12 @@ def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range]
 
 
 def _too_large(demand: Demand, host: Host, needed: int, tile: int | None) -> TensorbgError:
-    remedies = ["a smaller --tile"] * bool(tile and needed > demand.finish_memory)
-    remedies += ["fewer workers"] * (host.threads > 1) + ["more memory"]
+    remedies = []
+    if tile and demand.detector.tiled and needed > demand.finish_memory:
+        remedies.append("a smaller --tile")
+    if host.threads > 1:
+        remedies.append("fewer workers")
+    remedies.append("more memory")
     height, width = demand.shape
     return TensorbgError(
         f"frames of {width}x{height} on {counted(host.threads, 'worker')} in one process need "

@@ -6,18 +6,18 @@ from numpy.typing import NDArray
 from tensorbg_core.footage import Bytes, Footage
 from tensorbg_core.image.feature_kernels import Grid
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.base import Unit
 from tensorbg_core.methods.kde import kernels as density
 from tensorbg_core.methods.kde.kernels import BLOCK
 from tensorbg_core.methods.kde.settings import Kde
-from tensorbg_core.methods.online import OnlineModel
+from tensorbg_core.methods.per_pixel import PerPixelModel
 from tensorbg_core.simd.compiler import aligned, round_up
 
 
-class KernelDensity(OnlineModel):
+class KernelDensity(PerPixelModel):
     """The samples are the undamaged ones of the last `window` frames, so no result depends on where a unit starts."""
 
-    run_length = 32
+    batch_length = 32
     nanoseconds = 50
 
     def __init__(self, method: Kde, footage: Footage) -> None:
@@ -25,8 +25,8 @@ class KernelDensity(OnlineModel):
         self.stride, self.smooth, self.lead_in = method.stride, method.smooth, method.window
         self.channels = density.Channels(5 if method.gradients else 3)
 
-    def first_frame(self, request: Request) -> int:
-        return request.frames.start - self.lead_in
+    def first_frame(self, unit: Unit) -> int:
+        return unit.frames.start - self.lead_in
 
     def new_state(self, cells: Box) -> Bytes:
         blocks = round_up(cells.shape[1], BLOCK) // BLOCK

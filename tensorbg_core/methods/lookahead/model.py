@@ -1,7 +1,7 @@
 """The look-ahead method. `docs/lookahead.md` walks through it.
 
-Every unit models whole frames, as cells, whatever its tile. So the fit and the clean-up may use connected regions and
-other things that are not local, and still no result depends on the tiling. Segments of time share out the work.
+It models whole frames, so the fit and the clean-up may use connected components and other things that are not local.
+Segments of time share out the work.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from tensorbg_core.graphcut.cut import Mask
 from tensorbg_core.image.cropping import crop
 from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
+from tensorbg_core.methods.base import DECODE_NS, Detection, Model, Unit
 from tensorbg_core.methods.lookahead import masks
 from tensorbg_core.methods.lookahead.align import stabiliser as shake
 from tensorbg_core.methods.lookahead.align.stabiliser import STILL, Shift
@@ -24,7 +24,6 @@ from tensorbg_core.methods.lookahead.fit.window import Window
 from tensorbg_core.methods.lookahead.masks import Finder, in_detail
 from tensorbg_core.methods.lookahead.schedule import SAMPLES, WITHIN, Schedule
 from tensorbg_core.methods.lookahead.settings import Lookahead, usual_cell_size
-from tensorbg_core.sample_cache import Commons
 
 MIN_SIZE = 6  # pixels, or two cells if that is more
 CELL_NS = 45  # for one cell and frame
@@ -39,23 +38,22 @@ class LookaheadModel(Model):
         self.schedule = Schedule.of(footage.count, footage.rate, method.still_seconds)
         self.least_area = ((method.min_size or max(MIN_SIZE, 2 * self.size)) / self.size) ** 2  # cells
 
-    def score(self, request: Request) -> Iterator[Scored]:
-        """The gains are the mask itself, since the cut has been made on the cells."""
-        find, commons = Finder(self.method, self.shape, self.least_area), request.commons or Commons()
-        frames = self.footage.frames(request.frames)
-        for samples, numbers in groupby(request.frames, self.schedule.samples):
-            held = commons.get(samples, self._sampled)  # until the next window, which has most of them too
+    def detect(self, unit: Unit) -> Iterator[Detection]:
+        find = Finder(self.method, self.shape, self.least_area)
+        frames = self.footage.frames(unit.frames)
+        for samples, numbers in groupby(unit.frames, self.schedule.samples):
+            held = unit.samples.get(samples, self._sampled)  # until the next window, which has most of them too
             pictures = {number: share.value for number, share in held.items() if share.value is not None}
-            yield from self._in_window(pictures, zip(numbers, frames, strict=False), find, request.cells)
+            yield from self._in_window(pictures, zip(numbers, frames, strict=False), find)
 
     def _in_window(
-        self, pictures: dict[int, Bytes], frames: Iterator[tuple[int, Frame]], find: Finder, wanted: Box
-    ) -> Iterator[Scored]:
+        self, pictures: dict[int, Bytes], frames: Iterator[tuple[int, Frame]], find: Finder
+    ) -> Iterator[Detection]:
         """The window's memory is free before the next one is fitted."""
         shared = Window(pictures, self.method, self.schedule.still) if pictures else None
         for number, frame in frames:
             if not frame.valid:
-                yield Scored(None)
+                yield Detection(None)
                 continue
             planes = frame.yuv()
             cells = to_cells(planes, self.size)
@@ -64,7 +62,7 @@ class LookaheadModel(Model):
             aligned, usual, settled = window.view(number, cells)
             mask = _moved_back(find(aligned.relit, usual, settled), aligned.shift)
             points = self._points(mask, cells[0], _moved_back(aligned.relit.ground, aligned.shift), planes[0])
-            yield Scored(points[None, *wanted.slices], frame)
+            yield Detection(enlarge(points, self.stride, self.footage.shape), frame)
 
     def _sampled(self, numbers: list[int]) -> Iterator[Bytes | None]:
         return (to_cells(frame.yuv(), self.size) if frame.valid else None for frame in self.footage.frames(numbers))
@@ -82,20 +80,17 @@ class LookaheadModel(Model):
                 return start
         return unchanged
 
-    def rehearse(self) -> None:
+    def load_kernels(self) -> None:
         pixels = np.zeros((16, 16), np.uint8)
         cells = to_cells((pixels, pixels[:8, :8], pixels[:8, :8]), 4)
         masks.rehearse(cells)
         shake.rehearse(cells)
         background.rehearse(cells)
 
-    def mask(self, cut: Mask) -> Mask:
-        return enlarge(cut, self.stride, self.footage.shape)
-
-    def memory(self, cells: Box) -> int:
+    def memory(self, tile: Box) -> int:
         return SAMPLE_BYTES * SAMPLES * Box.whole(self.shape).area + 40 * Box.whole(self.footage.shape).area
 
-    def seconds(self, cells: Box, frames: range) -> float:
+    def seconds(self, tile: Box, frames: range) -> float:
         decoded = 1.4 * len(frames) + SAMPLES * min(self.schedule.spacing, 20)
         modelled = (len(frames) + 4 * SAMPLES) * Box.whole(self.shape).area * CELL_NS
         return 1e-9 * (modelled + decoded * Box.whole(self.footage.shape).area * DECODE_NS)

@@ -2,11 +2,11 @@
 
 import math
 import re
-from typing import Self
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from tensorbg_core.methods.base import Method
+from tensorbg_core.methods.base import FootageDefault, Method
 
 LINES = 270  # of cells, roughly: sizes in cells then mean the same share of any frame
 MOST_LINES = 330  # where a step in size is large
@@ -36,7 +36,6 @@ class Lookahead(Method):
 
     name = "lookahead"
     implementation = "tensorbg_core.methods.lookahead.model:LookaheadModel"
-    inherited = ("cell_size",)
 
     sensitivity: float = Field(1, ge=0.1, le=10, description="2 finds half the contrast, and 0.5 needs twice as much")
     min_size: float | None = Field(
@@ -53,7 +52,7 @@ class Lookahead(Method):
         description="seconds, to within a sample or two, after which an object that has stopped becomes background; "
         "if not set, 60 and at least 24 frames",
     )
-    cell_size: int | None = Field(
+    cell_size: Annotated[int | None, FootageDefault(lambda footage: usual_cell_size(footage.shape))] = Field(
         None,
         ge=1,
         le=64,
@@ -70,9 +69,6 @@ class Lookahead(Method):
         if unknown := sorted(names - set(INGREDIENTS)):
             raise ValueError(f"{unknown[0]!r} is not one of {', '.join(INGREDIENTS)}")
         return ",".join(sorted(names))
-
-    def for_frames(self, shape: tuple[int, int]) -> Self:
-        return self.model_copy(update={"cell_size": self.cell_size or usual_cell_size(shape)})
 
     def uses(self, ingredient: str) -> bool:
         return ingredient not in self.without.split(",")

@@ -12,12 +12,12 @@ from tensorbg_core.geometry import logarithm
 from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import Request
+from tensorbg_core.methods.base import Unit
 from tensorbg_core.methods.mixtures import kernels as mixture
 from tensorbg_core.methods.mixtures import spaces
 from tensorbg_core.methods.mixtures.kernels import COMPONENTS, MEAN, RESIDUAL, WEIGHT, Clock, Rules
 from tensorbg_core.methods.mixtures.settings import Gmm, Mixture
-from tensorbg_core.methods.online import OnlineModel
+from tensorbg_core.methods.per_pixel import PerPixelModel
 from tensorbg_core.simd.compiler import LANES, aligned, round_up
 
 _ROWS, _COLUMNS = np.triu_indices(5)
@@ -32,7 +32,7 @@ def floor_axes(ages: NDArray[np.int64], dimensions: int) -> NDArray[np.int64]:
     return (ages * 2654435769 % 2**32 * dimensions) >> 32
 
 
-class MixtureModel(OnlineModel):
+class MixtureModel(PerPixelModel):
     space: spaces.Flat
 
     def __init__(self, method: Mixture, footage: Footage) -> None:
@@ -78,15 +78,15 @@ class MixtureModel(OnlineModel):
         self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
     ) -> None: ...
 
-    def first_frame(self, request: Request) -> int:
-        return request.origin - self.lead_in
+    def first_frame(self, unit: Unit) -> int:
+        return unit.segment_start - self.lead_in
 
     def state_bytes(self) -> int:
         return 4 * COMPONENTS * mixture.component_planes(self.space)
 
 
 class TensorMixture(MixtureModel):
-    run_length = 64
+    batch_length = 64
     nanoseconds = 50
 
     @property
@@ -140,7 +140,7 @@ class AffineMixture(TensorMixture):
 
 
 class ColourMixture(MixtureModel):
-    run_length = 16
+    batch_length = 16
     nanoseconds = 6
 
     def __init__(self, method: Gmm, footage: Footage) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes, Footage, Frame
+from tensorbg_core.graphcut import cut
 from tensorbg_core.image.cropping import crop
 from tensorbg_core.image.feature_kernels import Grid
 from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.methods.base import DECODE_NS, Model, Request, Scored
+from tensorbg_core.methods.base import DECODE_NS, Detection, Model, Unit
 from tensorbg_core.methods.subspace import kernels as fitting
 from tensorbg_core.methods.subspace.kernels import GAIN_SCALE, LANES
 from tensorbg_core.methods.subspace.settings import Fitted
@@ -36,7 +37,7 @@ def rounded(values: np.ndarray) -> np.ndarray:
 
 
 class FittedModel(Model):
-    """Every unit fits whole frames, whatever its tile; tiles divide only the cut. A model serves one unit at a time."""
+    """Fits whole frames. A model holds its training frames, so it serves one unit at a time."""
 
     nanoseconds: ClassVar[float]  # for one cell and frame
 
@@ -65,11 +66,22 @@ class FittedModel(Model):
         grey[:, self.shape[1] :] = 0
         return grey
 
-    def score(self, request: Request) -> Iterator[Scored]:
+    def detect(self, unit: Unit) -> Iterator[Detection]:
+        """Cut what is brighter than the background and what is darker, each by itself, and take their union."""
+        cutter = cut.Cutter(self.shape, self.smooth)
+        for frame, scores in self.score(unit):
+            if scores is None:
+                yield Detection(None)
+            else:
+                brighter, darker = map(cutter.cut, scores)
+                yield Detection(enlarge(brighter | darker, self.stride, self.footage.shape), frame)
+
+    def score(self, unit: Unit) -> Iterator[tuple[Frame, NDArray[np.int16] | None]]:
+        """Yield each frame with its (2, rows, columns) scores for being brighter and darker, or None if damaged."""
         gains = aligned((2, *self.padded), np.int16)
         known: dict[int, Bytes | None] = {}
         trained: list[int] = []
-        for number, frame in zip(request.frames, self.footage.frames(request.frames), strict=True):
+        for number, frame in zip(unit.frames, self.footage.frames(unit.frames), strict=True):
             wanted = training_numbers(number, self.footage.count, self.method.samples, self.method.spacing)
             if missing := [other for other in wanted if other not in known]:
                 known.update(zip(missing, map(self.grey, self.footage.frames(missing)), strict=True))
@@ -77,7 +89,7 @@ class FittedModel(Model):
             known = {other: known[other] for other in wanted} | {number: grey}  # it may train the next frame
             training = {other: picture for other in wanted if (picture := known[other]) is not None}
             if grey is None:
-                yield Scored(None)
+                yield frame, None
                 continue
             if not training:
                 gains[:] = -1
@@ -86,19 +98,15 @@ class FittedModel(Model):
                     self.train(training)
                     trained = list(training)
                 self.fill_gains(grey, gains)
-            yield Scored(gains[:, *request.cells.slices], frame)
+            yield frame, gains[..., : self.shape[1]]
 
     def stable_frames(self, unchanged: int, count: int) -> int:
         return unchanged if unchanged >= self.method.samples * self.method.spacing else 0  # the first ones borrow
 
-    def mask(self, cut: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """A cell is the mean of a square of pixels, and they all get its label."""
-        return enlarge(cut, self.stride, self.footage.shape)
+    def memory(self, tile: Box) -> int:
+        return (3 * self.method.samples + 16 + cut.BYTES_PER_PIXEL + self.stride**2) * self.padded[0] * self.padded[1]
 
-    def memory(self, cells: Box) -> int:
-        return (3 * self.method.samples + 8 + self.stride**2) * self.padded[0] * self.padded[1]
-
-    def seconds(self, cells: Box, frames: range) -> float:
+    def seconds(self, tile: Box, frames: range) -> float:
         decoded = len(frames) + self.method.samples * self.method.spacing
         fitted = len(frames) * Box.whole(self.shape).area * self.nanoseconds
         return 1e-9 * (fitted + decoded * Box.whole(self.footage.shape).area * DECODE_NS)

@@ -77,6 +77,6 @@ class TwoDirectional(FittedModel):
         right = np.ascontiguousarray(projected @ self._right @ self._right.T, np.float32)
         fitting.low_rank_gains(grey, self._mean, self._left, right, aligned(self.padded[1:]), self.threshold, gains)
 
-    def memory(self, cells: Box) -> int:
+    def memory(self, tile: Box) -> int:
         scatters = (40 + 4 * self.method.samples) * sum(n * n for n in self.shape)
-        return super().memory(cells) + 32 * Box.whole(self.padded).area + scatters
+        return super().memory(tile) + 32 * Box.whole(self.padded).area + scatters
