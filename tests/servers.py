@@ -6,8 +6,11 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+import threading
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import botocore.config
 import botocore.exceptions
@@ -158,3 +161,44 @@ def namespaces(count):
                 call(f"-n {space} {words}")
             hosts.append((f"{net}.{number}", (ip, "netns", "exec", space)))
         yield f"{net}.1", hosts
+
+
+@contextmanager
+def proxy(endpoint, intercept):
+    """A server on loopback in front of an S3 server of the tests. Yields its address.
+
+    `intercept(request, forward)` gets each request, with `command`, `path`, `headers` and `body`. It returns a status
+    and a body of its own, or the result of `forward()`.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def forward(self):
+            with closing(HTTPConnection(endpoint.removeprefix("http://"))) as connection:
+                headers = {name: value for name, value in self.headers.items() if name != "Expect"}
+                connection.request(self.command, self.path, self.body, headers)
+                response = connection.getresponse()
+                self.reply_headers = {name.title(): value for name, value in response.getheaders()}
+                return response.status, response.read()
+
+        def answer(self):
+            self.body, self.reply_headers = self.rfile.read(int(self.headers.get("Content-Length", 0))), {}
+            status, body = intercept(self, self.forward)
+            self.reply_headers.pop("Transfer-Encoding", None)
+            if self.command != "HEAD":
+                self.reply_headers["Content-Length"] = len(body)
+            self.send_response_only(status)
+            for name, value in self.reply_headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -21,7 +21,8 @@ from tensorbg.cli import main
 from tensorbg_core.errors import PARTIAL
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends import s3 as requests
-from tensorbg_storage.backends.folder import HOLDER, folder_at
+from tensorbg_storage.backends.folder import HOLDER
+from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.store import lease
 from tensorbg_storage.store.lease import Holder, leased

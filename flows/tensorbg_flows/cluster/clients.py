@@ -18,36 +18,36 @@ from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_flows.cluster.machine import resident_memory, usable_cores, usable_memory
 from tensorbg_flows.config.request import StoreOptions
 from tensorbg_flows.run.planner import Host
-from tensorbg_storage.backends.paths import expanded
+from tensorbg_storage.backends.paths import expand_user
 
 log = logging.getLogger("tensorbg")
 
 LOADED_BYTES = 300 * 2**20  # what a process gains from loading the libraries and compiling the kernels
-WORKER_BYTES = 500 * 2**20  # what a worker of its own then holds
+WORKER_BYTES = 500 * 2**20  # what a worker process holds after that
 SAFE_SHARE = 0.8  # of a memory limit; Dask pauses a worker that holds more
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 300  # long enough for an autoscaler to start one
 
 QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "1 TB",  # the index of long footage is large, and stays here
+    "distributed.admin.large-graph-warning-threshold": "1 TB",  # Nothing crosses a network here.
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.http.routes": [],
-    "distributed.scheduler.worker-ttl": None,  # a laptop that sleeps has not lost its worker
+    "distributed.scheduler.worker-ttl": None,  # A laptop that sleeps has not lost its worker.
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
 
 
 def this_host(memory: int | None = None) -> Host:
+    """Describe this machine for the planner. `memory` is the user's limit in bytes, if any."""
     return Host(usable_cores(), memory or int(SAFE_SHARE * usable_memory()), resident_memory() + LOADED_BYTES)
 
 
 @contextmanager
 def embedded(threads: int) -> Iterator[Client]:
-    """One worker in this process. It has no port for tasks, so that nobody else can submit any."""
-    # The address is only a label, but Dask would ask the routing table and DNS for it, and warn when offline.
-    inproc.global_manager._ip = inproc.global_manager._ip or "127.0.0.1"
+    """Start a cluster of one worker in this process. It has no port for tasks, so nobody else can submit any."""
+    _label_inproc_as_loopback()
     # Scheduler and worker always serve HTTP, by default on every interface. Here it is loopback, with no routes.
     closed = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     # The planner keeps memory in bounds; Dask would count all of the user's own data and pause.
@@ -55,7 +55,7 @@ def embedded(threads: int) -> Iterator[Client]:
     scheduler = {"cls": Scheduler, "options": closed}
     with (
         dask.config.set(QUIET),
-        _unlogged(),
+        _silenced_logs(),
         threadpool_limits(1),
         SpecCluster({0: worker}, scheduler) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -63,9 +63,17 @@ def embedded(threads: int) -> Iterator[Client]:
         yield client
 
 
+def _label_inproc_as_loopback() -> None:
+    """Dask looks up this machine's address only to label in-process connections, and warns when it is offline.
+
+    No public setting prevents that, so this sets a private attribute.
+    """
+    inproc.global_manager._ip = inproc.global_manager._ip or "127.0.0.1"
+
+
 @contextmanager
-def _unlogged() -> Iterator[None]:
-    """Dask's own `silence_logs` quiets only its handlers, and Prefect puts one on the root."""
+def _silenced_logs() -> Iterator[None]:
+    """Dask's `silence_logs` quiets only its own handlers, which misses the one that Prefect gives the root logger."""
     levels = {logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))}
     for logger in levels:
         logger.setLevel(logging.CRITICAL)
@@ -78,10 +86,11 @@ def _unlogged() -> Iterator[None]:
 
 @contextmanager
 def existing(options: StoreOptions) -> Iterator[Client]:
+    """Connect to the running scheduler that the options name, or raise a `TransientError`."""
     address, security = _address(options), _security(options)
     if "://" not in address and security.require_encryption:
         address = f"tls://{address}"
-    with _unlogged(), ExitStack() as stack:
+    with _silenced_logs(), ExitStack() as stack:
         try:
             client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -95,15 +104,15 @@ def existing(options: StoreOptions) -> Iterator[Client]:
 
 
 def _close(client: Client) -> None:
-    with suppress(Exception):  # it raises whatever ended its attempts to reconnect
+    with suppress(Exception):  # Closing raises whatever ended the client's attempts to reconnect.
         client.close(timeout=CONNECT_SECONDS / 3)
 
 
 def _address(options: StoreOptions) -> str:
-    """Dask would wait for ever for a scheduler's file."""
+    """Return the scheduler's address. We read its file ourselves, because Dask would wait for ever for one."""
     if options.scheduler and not options.scheduler.lower().endswith(".json"):
         return options.scheduler
-    path, deadline = options.scheduler_file or expanded(options.scheduler or ""), time.monotonic() + CONNECT_SECONDS
+    path, deadline = options.scheduler_file or expand_user(options.scheduler or ""), time.monotonic() + CONNECT_SECONDS
     while True:
         try:
             return str(json.loads(path.read_bytes())["address"])
@@ -123,19 +132,20 @@ def _security(options: StoreOptions) -> Security:
     return Security(require_encryption=bool(given) or None, **given)
 
 
-def wait_for_a_worker(client: Client, heed: Callable[[], None]) -> None:
+def wait_for_a_worker(client: Client, check_stopped: Callable[[], None]) -> None:
+    """Wait until the cluster has a worker. `check_stopped` raises if the command has been interrupted."""
     deadline = time.monotonic() + WORKER_SECONDS
     if not client.nthreads():
         log.info("Waiting for the cluster's first worker")
     while not client.nthreads():
-        heed()
+        check_stopped()
         if time.monotonic() > deadline:
             raise TransientError(f"the cluster has had no worker for {WORKER_SECONDS} s; start one")
         time.sleep(0.2)
 
 
 def hosts_of(client: Client, memory: int | None = None) -> dict[str, Host]:
-    """The workers of an existing cluster by their addresses, each with at most `memory` bytes."""
+    """Describe the workers of an existing cluster for the planner, by address, each with at most `memory` bytes."""
     workers = client.scheduler_info(n_workers=-1)["workers"]
     unlimited = [address for address, worker in workers.items() if not worker["memory_limit"]]
     free = client.run(usable_memory, workers=unlimited, on_error="ignore") if unlimited else {}

@@ -1,6 +1,7 @@
 """The cores and memory that this process may use."""
 
 import ctypes
+import math
 import os
 import platform
 from collections.abc import Iterator
@@ -16,17 +17,17 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
-    """The fewest of the machine's cores, the affinity mask and the quota of any enclosing cgroup."""
+    """Return the number of cores, within the affinity mask and the quota of any enclosing cgroup."""
     cores = cpu_count()
     for text in _cgroup_values("cpu", "cpu.max"):
         quota, period = text.split()
         if quota != "max":
-            cores = min(cores, -(-int(quota) // int(period)))
+            cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
 
 
 def usable_memory() -> int:
-    """The bytes that this process could grow to: what it holds and what is free, within the limits of its cgroups."""
+    """Return the bytes that this process holds plus those that are free, within the limits of its cgroups."""
     limits = _cgroup_values("memory", "memory.max", "memory.high", "memory.limit_in_bytes")
     return min([resident_memory() + psutil.virtual_memory().available, *(int(n) for n in limits if n != "max")])
 
@@ -36,13 +37,13 @@ def resident_memory() -> int:
 
 
 def _cgroup_values(controller: str, *names: str) -> Iterator[str]:
-    """The named files of this process's cgroup and of those above it.
+    """Yield the contents of the named files of this process's cgroup and of those above it.
 
     Dask reads the memory limit of the root only, which misses the limits that Slurm and systemd set.
     """
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
         _, controllers, path = line.split(":", 2)
-        if controllers and controller not in controllers.split(","):  # version 2 names no controllers
+        if controllers and controller not in controllers.split(","):  # Version 2 of cgroups names none.
             continue
         group = PurePosixPath(path.lstrip("/"))
         for folder in (group, *group.parents):
@@ -54,7 +55,7 @@ def _cgroup_values(controller: str, *names: str) -> Iterator[str]:
 def keep_freed_memory() -> None:
     """Undo Dask's setting for its worker processes, under which glibc maps every array of 128 kB afresh.
 
-    That halves the default method's rate. These are the limits that glibc would have reached by itself.
+    That setting halves the default method's speed. The values below are those that glibc would reach by itself.
     """
     if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
         for option, size in (M_MMAP_THRESHOLD, 2**25), (M_TRIM_THRESHOLD, 2**26):

@@ -15,7 +15,7 @@ import tensorbg_flows
 import tensorbg_storage
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.folder import SCRATCH, Folder
-from tensorbg_storage.backends.paths import Place, head
+from tensorbg_storage.backends.paths import AnyPath, S3Path, read_head
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.store.lease import is_held_with
 
@@ -24,7 +24,10 @@ Versions = tuple[tuple[str, str], ...]
 
 @cache
 def versions() -> Versions:
-    """Of what decides the stored values. Two checkouts may have one version number, so the code itself counts."""
+    """Return the names and versions of the packages that decide the stored values.
+
+    Two checkouts of tensorbg may share a version number, so its version includes a hash of the code.
+    """
     code = hashlib.sha256()
     for module in tensorbg_core.__file__, tensorbg_storage.__file__, tensorbg_flows.__file__:
         for path in sorted(Path(module).parent.rglob("*.py"), key=Path.as_posix):
@@ -34,6 +37,7 @@ def versions() -> Versions:
 
 
 def differences(drivers: Versions, others: Versions) -> str | None:
+    """Describe the first package whose version on another machine differs from the driver's, if there is one."""
     for (name, wanted), (_, found) in zip(drivers, others, strict=False):
         if found != wanted:
             return f"has {name} {found} and this run has {wanted}; install the same on every machine"
@@ -41,22 +45,29 @@ def differences(drivers: Versions, others: Versions) -> str | None:
 
 
 class Probe(NamedTuple):
-    """What a worker must be able to reach."""
+    """The store and the sources that a worker must be able to reach."""
 
     folder: Folder
-    token: str  # of the run's lease
-    sources: tuple[tuple[Place, int], ...]  # with the least size of each
+    token: str  # identifies the run's lease
+    sources: tuple[tuple[AnyPath, int], ...]  # each with its size when it was indexed; it may have grown
 
     @classmethod
     def of(cls, folder: Folder, token: str, parts: list[Part]) -> "Probe":
         return cls(folder, token, tuple((part.path, part.size) for part in parts))
 
+    def assume_reachable(self) -> None:
+        """Make this process wait through an outage of the buckets, which the driver has already reached."""
+        for path in self.folder.path, *(path for path, _ in self.sources):
+            if isinstance(path, S3Path):
+                path.assume_reachable()
+
     def fault(self) -> str | None:
+        """Describe what this process cannot reach, in words that follow "the worker". Return None if all is well."""
         for path, size in self.sources:
             try:
                 if path.is_dir():
                     next(iter(path.iterdir()))
-                elif not head(path, 1) or path.stat().st_size < size:
+                elif not read_head(path, 1) or path.stat().st_size < size:
                     return f"sees another file at {path}; all workers need the sources at the same paths"
             except (OSError, StopIteration) as error:
                 reason = getattr(error, "strerror", "it is empty")
@@ -71,10 +82,11 @@ class Probe(NamedTuple):
 
 
 async def _examine(probe: Probe) -> str | None:
-    return await asyncio.to_thread(probe.fault)  # a worker whose event loop stalls is taken for dead
+    return await asyncio.to_thread(probe.fault)  # A worker whose event loop stalls is taken for dead.
 
 
 def check_versions(client: Client) -> None:
+    """Raise unless the scheduler and every worker have the same packages as this process."""
     try:
         answers = {"scheduler": client.run_on_scheduler(versions)}
     except ImportError as error:
@@ -82,25 +94,30 @@ def check_versions(client: Client) -> None:
     answers |= {f"worker {address}": answer for address, answer in client.run(versions, on_error="return").items()}
     _refuse(
         {
-            who: _told(answer) if isinstance(answer, Exception) else differences(versions(), answer)
+            who: _describe(answer) if isinstance(answer, Exception) else differences(versions(), answer)
             for who, answer in answers.items()
         }
     )
 
 
 def check_access(client: Client, probe: Probe) -> None:
+    """Raise unless every worker can read the sources and write the store."""
     answers = client.run(_examine, probe, on_error="return")
     _refuse(
-        {f"worker {who}": _told(answer) if isinstance(answer, Exception) else answer for who, answer in answers.items()}
+        {
+            f"worker {who}": _describe(answer) if isinstance(answer, Exception) else answer
+            for who, answer in answers.items()
+        }
     )
 
 
-def _told(error: Exception) -> str | None:
-    if isinstance(error, CommClosedError | OSError):  # it is leaving
+def _describe(error: Exception) -> str | None:
+    if isinstance(error, CommClosedError | OSError):  # The worker is leaving the cluster.
         return None
     return f"cannot run this tensorbg ({type(error).__name__}: {error}); install the same on every machine"
 
 
 def _refuse(answers: dict[str, str | None]) -> None:
     if faults := [f"the {who} {fault}" for who, fault in answers.items() if fault]:
-        raise TensorbgError(faults[0] + f" ({len(faults) - 1} more have faults too)" * (len(faults) > 1))
+        others = f" ({len(faults) - 1} more have faults too)" if len(faults) > 1 else ""
+        raise TensorbgError(faults[0] + others)

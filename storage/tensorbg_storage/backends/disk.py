@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import locket
 from zarr.storage import LocalStore
 
+from tensorbg_storage.backends.atomic import replacing, sync
 from tensorbg_storage.backends.folder import LOCK, SCRATCH, WORK, Files, Folder, Version
+from tensorbg_storage.backends.locks import file_lock
 from tensorbg_storage.backends.paths import replace_bytes
 
 
@@ -35,22 +36,22 @@ class Disk(Folder):
         return sum((self.path / key).stat().st_size for key in self.keys() if not key.startswith(WORK))
 
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
-        """Files are staged in the scratch folder, which the next run takes away before it writes."""
+        """Files are staged in the scratch folder. The next run removes that first, which fences off a late writer."""
         if not files:
             return
-        (self.path / SCRATCH).mkdir(exist_ok=True)  # without parents: a store that was removed must stay removed
-        staged = {key: self.path / SCRATCH / f"{uuid.uuid4().hex}.partial" for key in files}
-        for key, partial in staged.items():
-            with partial.open("wb") as file:
-                file.write(files[key])
+        (self.path / SCRATCH).mkdir(exist_ok=True)  # No parents are made: a store that was removed must stay removed.
+        with ExitStack() as renames:
+            for key in reversed(list(files)):  # The stack unwinds backwards, so the files appear in the given order.
+                temporary = renames.enter_context(
+                    replacing(self.path / key, durable=False, staging=self.path / SCRATCH)
+                )
+                temporary.write_bytes(files[key])
                 if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-        if check := check or self.guard:
-            check()
-        for key, partial in staged.items():
-            (self.path / key).parent.mkdir(parents=True, exist_ok=True)
-            partial.replace(self.path / key)
+                    sync(temporary)  # Syncing can be slow, so it comes before the check.
+            if check := check or self.guard:
+                check()
+            for key in files:
+                (self.path / key).parent.mkdir(parents=True, exist_ok=True)
         if durable:
             self._sync({parent for key in files for parent in Path(key).parents})
 
@@ -70,16 +71,16 @@ class Disk(Folder):
             self.guard()
         for key in there:
             (self.path / key).unlink(missing_ok=True)
-        self._sync({Path(key).parent for key in there})  # a receipt must not come back after a power cut
+        self._sync({Path(key).parent for key in there})  # A receipt must not come back after a power cut.
 
     def discard(self, key: str) -> None:
-        with suppress(OSError):
-            (self.path / key).rename(self.path / WORK / f"{uuid.uuid4().hex}.discarded")  # all of it at one moment
+        with suppress(OSError):  # A rename takes the whole folder away from a late writer at one moment.
+            (self.path / key).rename(self.path / WORK / f"{uuid.uuid4().hex}.discarded")
         for folder in (self.path / key, *(self.path / WORK).glob("*.discarded")):
             shutil.rmtree(folder, ignore_errors=True)
 
     def version(self, key: str) -> Version | None:
-        """Its age is not told, since the clocks of the machines that share a disk may differ."""
+        """The age is always 0, because the clocks of the machines that share a disk may differ."""
         content = self.get(key)
         return None if content is None else Version(content, content.hex(), 0)
 
@@ -89,16 +90,12 @@ class Disk(Folder):
         return same
 
     @contextmanager
-    def reserved(self) -> Iterator[None]:
+    def reserved(self) -> Iterator[bool]:
         created = [path for path in (self.path / LOCK).parents if not path.exists()]
         (self.path / WORK).mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
+        with file_lock(self.path / LOCK) as is_locked:
             try:
-                stack.enter_context(locket.lock_file(str(self.path / LOCK), timeout=0))
-            except locket.LockError:
-                raise BlockingIOError from None
-            try:
-                yield
+                yield is_locked
             finally:
                 if created and self.names(WORK) == [Path(LOCK).name]:
                     with suppress(OSError):
@@ -110,9 +107,5 @@ class Disk(Folder):
         return LocalStore(self.path, read_only=True)
 
     def _sync(self, folders: set[Path]) -> None:
-        for folder in folders if os.name != "nt" else ():  # Windows cannot open a folder, and journals renames itself
-            descriptor = os.open(self.path / folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        for folder in folders:
+            sync(self.path / folder)

@@ -1,4 +1,4 @@
-"""The files of a store: where tensorbg keeps its own, and what a disk or a bucket must do with any of them."""
+"""The interface to a store's files, which `Disk` and `Bucket` implement, and the keys of tensorbg's own files."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
-from tensorbg_storage.backends.paths import Location, Place, Remote, place
+from tensorbg_storage.backends.paths import AnyPath, Location
 
 # Zarr warns of any stray file in a group but never looks inside an array, so `PRIVATE` is a group of empty arrays.
 PRIVATE = "_tensorbg"
@@ -19,26 +19,26 @@ SEAL = f"{WORK}/seal.json"
 DAMAGE = f"{WORK}/damage.json"
 SET_ASIDE = f"{WORK}/damaged"
 INDEX = f"{WORK}/index"
-DAILY_INDEX = ".tensorbg-index"  # beside daily stores
+DAILY_INDEX = ".tensorbg-index"  # This one lies beside the daily stores.
 SCRATCH = f"{WORK}/scratch"
 
 Files = Mapping[str, bytes | memoryview]
 
 
 class Version(NamedTuple):
-    """A small file as it was at some moment."""
+    """The content of a small file at one moment, for a later `Folder.swap`."""
 
     content: bytes
-    tag: str
-    age: float  # seconds since it was written, at least
+    tag: str  # changes whenever the content does
+    age: float  # a lower bound on the seconds since it was written
 
 
 @dataclass(frozen=True)
 class Folder(ABC):
-    """Files by key. Readers see a file whole or not at all."""
+    """Files addressed by keys, which are relative paths with `/`. Readers see a file whole or not at all."""
 
-    path: Place
-    guard: Callable[[], None] | None = None  # the `check` of every write and removal
+    path: AnyPath
+    guard: Callable[[], None] | None = None  # It is called before each change, and raises to forbid it.
     is_remote: ClassVar[bool]
 
     @abstractmethod
@@ -46,20 +46,21 @@ class Folder(ABC):
 
     @abstractmethod
     def names(self, key: str = "") -> list[str]:
-        """What lies directly under `key`."""
+        """Return the sorted names of the files and folders directly under `key`."""
 
     @abstractmethod
     def keys(self, key: str = "") -> list[str]:
-        """All the files under `key`."""
+        """Return the keys of all the files under `key`, at any depth."""
 
     @abstractmethod
     def size(self) -> int:
-        """The bytes of all files."""
+        """Return the total size in bytes, without the working files."""
 
     def read(self, key: str) -> bytes:
         return (self.path / key).read_bytes()
 
     def get(self, key: str) -> bytes | None:
+        """Return a file's content, or None if it is missing."""
         with suppress(FileNotFoundError):
             return self.read(key)
         return None
@@ -69,41 +70,45 @@ class Folder(ABC):
 
     @abstractmethod
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
-        """If `durable`, the files all survive a power cut once this returns.
+        """Create or replace files, given their contents by key.
 
-        `check` raises once a later run has begun. A writer that stalls just after it still cannot replace what that
-        run has written.
+        If `durable`, they all survive a power cut once this returns. `check`, which defaults to the guard, must raise
+        once a later run has begun. The write is fenced: a writer that stalls just after its check still cannot replace
+        what the later run has written.
         """
 
     def subfolder(self, key: str) -> Self:
         """The folder under `key`, with the same guard. It need not exist yet."""
         return replace(self, path=self.path / key)
 
+    @abstractmethod
     def take_from(self, source: Self, keys: Iterable[str]) -> None:
-        """Put files of a subfolder under the same keys here, durably. They may or may not stay in the subfolder."""
-        for key in keys:
-            self.write({key: source.read(key)})
+        """Put files of a subfolder under the same keys here, durably and in no fixed order.
+
+        They may or may not stay in the subfolder.
+        """
 
     @abstractmethod
     def remove(self, *keys: str) -> None:
-        """Remove the files that are there."""
+        """Remove files. Keys that are missing are ignored."""
 
     @abstractmethod
     def discard(self, key: str) -> None:
-        """Remove everything under `key`, to which a late task may still be adding."""
+        """Remove everything under `key`, even while a task of an earlier run is still writing there."""
 
     @abstractmethod
     def version(self, key: str) -> Version | None: ...
 
     @abstractmethod
     def swap(self, key: str, old: Version | None, content: bytes) -> bool:
-        """Write a small file, unless it has changed since `old`."""
+        """Write a small file unless it has changed since `old`, and return whether it was written."""
 
     @abstractmethod
-    def reserved(self) -> AbstractContextManager[None]:
-        """Mark the folder as ours, and hold the operating system's lock if there is one. Raises `BlockingIOError`.
+    def reserved(self) -> AbstractContextManager[bool]:
+        """Create the lock file, and yield whether the operating system has locked it for us.
 
-        If nothing is stored meanwhile, no trace stays.
+        Raises `BlockingIOError` if another process has the lock. A new folder is removed again if the block stores
+        nothing in it.
         """
 
     @abstractmethod
@@ -112,8 +117,6 @@ class Folder(ABC):
 
 
 def folder_at(location: Location) -> Folder:
-    from tensorbg_storage.backends.bucket import Bucket
-    from tensorbg_storage.backends.disk import Disk
+    from tensorbg_storage.backends import opening
 
-    path = place(location).resolve()
-    return Bucket(path) if isinstance(path, Remote) else Disk(path)
+    return opening.folder_at(location)

@@ -1,9 +1,8 @@
-"""Where sources and stores lie: on a disk, or in an S3 bucket. Importing this is cheap."""
+"""Paths on a disk or in an S3 bucket. The S3 libraries are imported only when the first request is made."""
 
 import os
 import re
 import threading
-import uuid
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,48 +13,47 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.backends.atomic import replacing
 
 T = TypeVar("T")
 
-AT_ONCE = 10  # requests; botocore keeps this many connections
+CONCURRENT_REQUESTS = 10  # botocore keeps this many connections open
 
-s3_has_answered = threading.Event()  # until then, silence means a wrong address and not a restart
-
-_S3 = re.compile(r"s3a?:/+", re.IGNORECASE)  # pathlib leaves only one of the slashes
+_S3 = re.compile(r"s3a?:/+", re.IGNORECASE)  # An address that has been through pathlib has only one slash left.
 _SCHEME = re.compile(r"[a-z][a-z0-9+.:-]+://", re.IGNORECASE)
 
 
-class Facts(NamedTuple):
-    """What stands in for `os.stat_result`."""
+class S3Stat(NamedTuple):
+    """The fields of `os.stat_result` that we use, for an object or a prefix."""
 
     is_file: bool
     st_size: int = 0
-    st_mtime: int = 0  # whole seconds, since a listing is more exact than a request for one object
-    st_ctime_ns: int = 0  # changes with the content
+    st_mtime: int = 0  # in whole seconds, because a HEAD request gives no more and must agree with a listing
+    st_ctime_ns: int = 0  # a checksum of the ETag, so that it changes with the content as a file's ctime does
 
     @property
     def st_mtime_ns(self) -> int:
         return self.st_mtime * 10**9
 
     @classmethod
-    def of(cls, info: dict[str, Any]) -> "Facts":
+    def from_info(cls, info: dict[str, Any]) -> "S3Stat":
         if info["type"] != "file":
             return cls(False)
         return cls(True, info["size"], int(info["LastModified"].timestamp()), zlib.crc32(info["ETag"].encode()))
 
 
 @dataclass(frozen=True, order=True)
-class Remote:
-    """An object or prefix, with as much of `Path` as we use. It keeps what its listing said, which saves a request."""
+class S3Path:
+    """An S3 object or prefix, with the methods of `pathlib.Path` that we use."""
 
-    key: str  # with its bucket
-    facts: Facts | None = field(default=None, compare=False, repr=False)
+    key: str  # It starts with the name of the bucket.
+    listed_stat: S3Stat | None = field(default=None, compare=False, repr=False)  # saves a request after `iterdir`
 
     def __str__(self) -> str:
         return f"s3://{self.key}"
 
-    def __truediv__(self, name: str) -> "Remote":
-        return Remote(f"{self.key}/{name}") if name else self
+    def __truediv__(self, name: str) -> "S3Path":
+        return S3Path(f"{self.key}/{name}") if name else self
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -74,60 +72,74 @@ class Remote:
         return PurePosixPath(self.name).suffix
 
     @property
-    def parent(self) -> "Remote":
-        return Remote(self.key.rpartition("/")[0] or self.key)
+    def parent(self) -> "S3Path":
+        return S3Path(self.key.rpartition("/")[0] or self.key)
 
     @property
-    def parents(self) -> list["Remote"]:
+    def parents(self) -> list["S3Path"]:
         return [self.parent, *self.parent.parents] if "/" in self.key else []
 
-    def resolve(self) -> "Remote":
+    def resolve(self) -> "S3Path":
         return self
 
     absolute = resolve
 
-    def ask(self, request: Callable[[Any], T]) -> T:
+    def request(self, call: Callable[[Any], T]) -> T:
+        """Call `call` with the bucket's s3fs file system. Any failure is raised as an `OSError` about this path."""
         from tensorbg_storage.backends import s3
 
-        return s3.ask(self, request)
+        return s3.request(str(self), call)
 
-    def stat(self) -> Facts:
-        return self.facts or Facts.of(self.ask(lambda fs: fs.info(self.key)))
+    def assume_reachable(self) -> None:
+        """Wait for a silent server from the first request on, because another process has already reached it."""
+        from tensorbg_storage.backends import s3
+
+        s3.connection_to(str(self)).has_answered = True
+
+    def stat(self) -> S3Stat:
+        return self.listed_stat or S3Stat.from_info(self.request(lambda fs: fs.info(self.key)))
 
     def exists(self) -> bool:
-        return self._kind() is not None
+        return self._stat_if_exists() is not None
 
     def is_file(self) -> bool:
-        return self._kind() is True
+        stat = self._stat_if_exists()
+        return stat is not None and stat.is_file
 
     def is_dir(self) -> bool:
-        return self._kind() is False
+        stat = self._stat_if_exists()
+        return stat is not None and not stat.is_file
 
-    def _kind(self) -> bool | None:
+    def _stat_if_exists(self) -> S3Stat | None:
         with suppress(FileNotFoundError):
-            return self.stat().is_file
+            return self.stat()
         return None
 
-    def iterdir(self) -> Iterator["Remote"]:
-        for info in self.ask(lambda fs: fs.ls(self.key, detail=True)):
-            if (key := info["name"].rstrip("/")) != self.key:  # consoles make a folder as an empty object
-                yield Remote(key, Facts.of(info))
+    def iterdir(self) -> Iterator["S3Path"]:
+        for info in self.request(lambda fs: fs.ls(self.key, detail=True)):
+            if (key := info["name"].rstrip("/")) != self.key:  # Leave out the folder's own marker, if it has one.
+                yield S3Path(key, S3Stat.from_info(info))
 
     def read_bytes(self) -> bytes:
-        return self.ask(lambda fs: fs.cat_file(self.key, max_concurrency=1))  # more would ask for the size first
+        # With more concurrency, s3fs would first spend a request on asking for the size.
+        return self.request(lambda fs: fs.cat_file(self.key, max_concurrency=1))
 
 
-Place = Path | Remote
-Location = str | os.PathLike[str] | Remote
+AnyPath = Path | S3Path
+Location = str | os.PathLike[str] | S3Path  # a path or an s3:// address, as a user gives it
 
 
-def expanded(path: str | os.PathLike[str]) -> Path:
+def expand_user(path: str | os.PathLike[str]) -> Path:
+    """Replace a leading `~` with the home folder."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on names such as ~clip.mp4)
 
 
-def place(given: Location) -> Place:
-    """An address that is refused is not repeated, as it may hold a password."""
-    if isinstance(given, Remote):
+def parse_path(given: Location) -> AnyPath:
+    """Turn a path or an s3:// address into a path object.
+
+    Other schemes, and addresses that hold credentials, raise a `TensorbgError` that does not repeat the address.
+    """
+    if isinstance(given, S3Path):
         return given
     text = os.fspath(given)
     if found := _S3.match(text):
@@ -139,38 +151,42 @@ def place(given: Location) -> Place:
             )
         if not key:
             raise TensorbgError("s3:// names no bucket; write s3://bucket/path")
-        return Remote(key)
+        return S3Path(key)
     if found := _SCHEME.match(text):
         raise TensorbgError(f"{found[0]} addresses cannot be used; give a path on a disk, or s3://bucket/path")
-    return expanded(text)
+    return expand_user(text)
 
 
-def ahead(request: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    """`map`, with several requests under way at once."""
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        flying = deque[Future[T]]()
+def map_concurrently(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """Like `map`, with several calls under way at once. Unlike `Executor.map`, it runs only a few items ahead."""
+    with ThreadPoolExecutor(CONCURRENT_REQUESTS) as pool:
+        pending = deque[Future[T]]()
         for item in items:
-            flying.append(pool.submit(request, item))
-            if len(flying) > AT_ONCE:
-                yield flying.popleft().result()
-        yield from (future.result() for future in flying)
+            pending.append(pool.submit(function, item))
+            if len(pending) > CONCURRENT_REQUESTS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
-def head(path: Place, size: int) -> bytes:
-    if isinstance(path, Remote):
-        return path.ask(lambda fs: fs.cat_file(path.key, start=0, end=size)) if path.stat().st_size else b""
+def read_head(path: AnyPath, size: int) -> bytes:
+    """Return the first `size` bytes of a file, or all of a shorter one."""
+    if isinstance(path, S3Path):
+        return path.request(lambda fs: fs.cat_file(path.key, start=0, end=size)) if path.stat().st_size else b""
     with path.open("rb") as file:
         return file.read(size)
 
 
-def replace_bytes(path: Place, content: bytes) -> None:
-    """Readers see the old content or the new."""
-    if isinstance(path, Remote):
-        path.ask(lambda fs: fs.pipe_file(path.key, content))
-        return
-    partial = path.parent / f"{uuid.uuid4().hex}.partial"
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def replace_bytes(path: AnyPath, content: bytes) -> None:
+    """Write a file so that readers see the old content or the new. It may not survive a power cut."""
+    if isinstance(path, S3Path):
+        path.request(lambda fs: fs.pipe_file(path.key, content))
+    else:
+        with replacing(path, durable=False) as temporary:
+            temporary.write_bytes(content)
+
+
+# Former names, until their importers are renamed.
+Place = AnyPath
+Remote = S3Path
+place, ahead, head, expanded = parse_path, map_concurrently, read_head, expand_user
+s3_has_answered = threading.Event()

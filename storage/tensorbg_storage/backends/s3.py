@@ -3,60 +3,89 @@
 import asyncio
 import errno
 import logging
+import os
 import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import aiohttp
 import fsspec
-from botocore import exceptions
+from botocore import exceptions, parsers
 from zarr.storage import FsspecStore
-
-from tensorbg_storage.backends.paths import s3_has_answered
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 90  # with a server that has answered before, and may be restarting
-BLOCK_BYTES = 2 * 2**20  # of a ranged read: a few seconds of video
+OUTAGE_SECONDS = 90  # how long to wait for a server that has answered before, and may be restarting
+BLOCK_BYTES = 2 * 2**20  # the size of a ranged read, which is a few seconds of video
 
-_FAILURES = (OSError, ValueError, exceptions.BotoCoreError, exceptions.ClientError, aiohttp.ClientError)
-_PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, aiohttp.ClientError)
+_NETWORK_ERRORS = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    parsers.ResponseParserError,
+    aiohttp.ClientError,
+    ConnectionError,
+    TimeoutError,
+)
+_REQUEST_ERRORS = (OSError, ValueError, exceptions.BotoCoreError, exceptions.ClientError, *_NETWORK_ERRORS)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """aiohttp may abandon the task that was writing to a lost server, and asyncio prints it. The request fails too."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Drop asyncio's traceback of a write that aiohttp abandoned. The request itself reports the lost server."""
     abandoned = record.getMessage().startswith("Task exception was never retrieved")
     return not (abandoned and record.exc_info and isinstance(record.exc_info[1], aiohttp.ClientConnectionError))
 
 
-logging.getLogger("asyncio").addFilter(_is_news)
+logging.getLogger("asyncio").addFilter(_is_worth_logging)
 
 
-def ask(name: object, request: Callable[[Any], T]) -> T:
-    """Call `request` with the file system. Any failure is an `OSError` about `name`."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+@dataclass
+class Connection:
+    """This process's link to one bucket. Buckets share nothing, so that one that stalls holds up no other."""
+
+    filesystem: Any
+    has_answered: bool = False  # Until it has, silence means a wrong address and not a restart.
+
+    def raise_unless_retryable(self, error: Exception, url: str, deadline: float) -> None:
+        translated = _as_os_error(error, url)
+        if isinstance(translated, ConnectionError) and time.monotonic() > deadline:
+            self.has_answered = False  # Otherwise each request of the clean-up would wait as long again.
+        if not isinstance(translated, ConnectionError) or not self.has_answered:
+            raise translated from None
+
+
+def connection_to(url: str) -> Connection:
+    """Return the connection to the bucket of an s3:// address."""
+    return _connect(url.removeprefix("s3://").partition("/")[0], os.getpid())
+
+
+@cache
+def _connect(bucket: str, process: int) -> Connection:
+    """The arguments only key the cache. A forked process cannot use its parent's sockets."""
+    filesystem = fsspec.filesystem("s3", use_listings_cache=False, skip_instance_cache=True)
+    filesystem.retries = 1  # botocore and `request` both retry already, and the numbers of attempts multiply.
+    return Connection(filesystem)
+
+
+def request(url: str, call: Callable[[Any], T]) -> T:
+    """Call `call` with the bucket's file system, and retry through an outage. A failure is an `OSError` about `url`."""
+    connection, deadline = connection_to(url), time.monotonic() + OUTAGE_SECONDS
     while True:
         try:
-            result = request(fsspec.filesystem("s3", use_listings_cache=False))
-        except _FAILURES as error:
-            _raise_unless_passing(error, str(name), deadline)
+            result = call(connection.filesystem)
+        except _REQUEST_ERRORS as error:
+            connection.raise_unless_retryable(error, url, deadline)
             time.sleep(1)
         else:
-            s3_has_answered.set()
+            connection.has_answered = True
             return result
 
 
-def _raise_unless_passing(error: Exception, name: str, deadline: float) -> None:
-    fault = _translated(error, name)
-    if isinstance(fault, ConnectionError) and time.monotonic() > deadline:
-        s3_has_answered.clear()  # or cleaning up would take as long again
-    if not isinstance(fault, ConnectionError) or not s3_has_answered.is_set():
-        raise fault from None
-
-
-def _translated(error: Exception, name: str) -> OSError:
-    """A server's own words on a refusal may quote the key, and an endpoint may hold a password: neither is kept."""
+def _as_os_error(error: Exception, name: str) -> OSError:
+    """Leave secrets out of the message: a server's refusal may quote the key, and an endpoint may hold a password."""
     response = getattr(error.__cause__, "response", None) or getattr(error, "response", None) or {}
     status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
     text = re.sub(r"\S*@", "", getattr(error, "strerror", None) or str(error) or type(error).__name__)
@@ -68,23 +97,27 @@ def _translated(error: Exception, name: str) -> OSError:
         return OSError(errno.ENOENT, "no such bucket or object", name)
     if isinstance(error, FileExistsError) or status in (409, 412):
         return OSError(errno.EEXIST, "the object has changed meanwhile", name)
-    if isinstance(error, (*_PASSING, ConnectionError, TimeoutError)) or status == 429 or 500 <= status != 501:
+    if isinstance(error, _NETWORK_ERRORS) or status == 429 or (status >= 500 and status != 501):
         return ConnectionError(errno.EIO, f"the S3 server does not answer ({text})", name)
     return OSError(errno.EIO, text, name)
 
 
 class Reader:
-    """An object as a file for FFmpeg, which would take a failed read for damage. Call `check` before trusting it."""
+    """An object as a file for FFmpeg to read.
+
+    FFmpeg would take a failed read for damage and skip ahead. So a failure looks like the end of the file, and `check`
+    raises it afterwards.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._file = ask(name, lambda fs: fs.open(name, block_size=BLOCK_BYTES, cache_type="readahead"))
+        self._file = request(name, lambda fs: fs.open(name, block_size=BLOCK_BYTES, cache_type="readahead"))
         self._failure: OSError | None = None
         self.seek, self.tell = self._file.seek, self._file.tell
 
     def read(self, size: int) -> bytes:
         try:
-            return b"" if self._failure else ask(self.name, lambda _: self._file.read(size))
+            return b"" if self._failure else request(self.name, lambda _: self._file.read(size))
         except OSError as error:
             self._failure = error
             return b""
@@ -95,13 +128,13 @@ class Reader:
 
 
 class ZarrStore(FsspecStore):
-    """Zarr's own store, with the same errors and patience as `ask`."""
+    """Zarr's own store, with the same errors and retries as `request`."""
 
     async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        url, deadline = f"s3://{self.path}/{key}", time.monotonic() + OUTAGE_SECONDS
         while True:
             try:
                 return await super().get(key, *arguments, **options)
-            except _FAILURES as error:
-                _raise_unless_passing(error, f"s3://{self.path}/{key}", deadline)
+            except _REQUEST_ERRORS as error:
+                connection_to(url).raise_unless_retryable(error, url, deadline)
                 await asyncio.sleep(1)

@@ -1,8 +1,10 @@
-"""One writer a store.
+"""The lease that gives a store one writer at a time.
 
-The writer names itself in a file, and keeps rewriting it. A file that changes is a living writer; one that stands for
-`LEASE_SECONDS` is a dead one's. No two clocks are compared. On a disk the operating system's lock tells at once, but
-only of this machine's processes for certain: a shared disk may be mounted with locks that other machines do not see.
+The writer names itself in a file, and rewrites that file every few seconds. If the file changes, its writer is alive.
+If it stays the same for `LEASE_SECONDS`, the writer is taken for dead. No two machines' clocks are compared.
+
+On a disk, the operating system's lock shows at once that a writer has died. We trust it only for writers on this
+machine, because a shared disk may be mounted with locks that other machines do not see, or with no locks at all.
 """
 
 import logging
@@ -26,16 +28,19 @@ log = logging.getLogger("tensorbg")
 
 LEASE_SECONDS = 20.0
 RENEW_SECONDS = 2.5
-LOOK_SECONDS = 0.25
+POLL_SECONDS = 0.25
 
 
 class Holder(BaseModel):
+    """The content of the lease file."""
+
     user: str
     host: str
     process: int
     since: datetime
     token: str
     renewals: int = 0
+    has_file_lock: bool = True
 
     @classmethod
     def of(cls, version: Version | None) -> "Holder | None":
@@ -48,6 +53,8 @@ class Holder(BaseModel):
 
 
 class Lease:
+    """This process's right to write a folder. Take one with `leased`."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder, self.token = folder, uuid.uuid4().hex
         user, now = psutil.Process().username(), datetime.now(UTC)
@@ -60,25 +67,39 @@ class Lease:
         return replace(self.folder, guard=self.check)
 
     def check(self) -> None:
-        """Raises if this process stalled for so long that another took over."""
-        if not 0 <= time.time() - self._renewed < LEASE_SECONDS / 2:  # this clock runs on while a laptop sleeps
+        """Raise a `TransientError` if this process stalled for so long that another took over."""
+        if not 0 <= time.time() - self._renewed < LEASE_SECONDS / 2:  # A monotonic clock misses a laptop's sleep.
             self._renew()
 
-    def _acquire(self) -> None:
-        first, start = self.folder.version(HOLDER), time.monotonic()
-        holder, found = Holder.of(first), first
-        if first and holder and (self.folder.is_remote or holder.host != self._me.host):
-            if first.age > 2 * RENEW_SECONDS or not self.folder.is_remote:
-                log.info("Waiting up to %d s for a sign of %s", max(LEASE_SECONDS - first.age, 0), holder)
-            while found and found.tag == first.tag and first.age + time.monotonic() - start < LEASE_SECONDS:
-                time.sleep(LOOK_SECONDS)
-                found = self.folder.version(HOLDER)
-            if found and found.tag != first.tag:
-                raise _taken(self.folder)
-        elif first:
-            self.folder.discard(SCRATCH)  # what the dead run left may be what fills the disk
+    def _acquire(self, has_file_lock: bool) -> None:
+        self._me.has_file_lock = has_file_lock
+        found = self.folder.version(HOLDER)
+        holder = Holder.of(found)
+        if found and holder and not (has_file_lock and holder.has_file_lock and holder.host == self._me.host):
+            found = self._wait_for_expiry(found, holder)
+        if found and not self.folder.is_remote:
+            self.folder.discard(SCRATCH)  # The dead run's scratch files may be what fills the disk.
         if not self._write(found):
-            raise _taken(self.folder)
+            raise _in_use(self.folder)
+        if not has_file_lock and not self.folder.is_remote:
+            # Without a lock, two runs that start together can both write the file. The one that wrote last has won.
+            time.sleep(POLL_SECONDS)
+            if not self._is_mine(self.folder.version(HOLDER)):
+                raise _in_use(self.folder)
+
+    def _wait_for_expiry(self, first: Version, holder: Holder) -> Version | None:
+        """Return the lease file once it has expired, or None once it is released. Raise if its holder renews it."""
+        remaining = max(LEASE_SECONDS - first.age, 0)
+        deadline = time.monotonic() + remaining
+        if first.age > 2 * RENEW_SECONDS or not self.folder.is_remote:
+            log.info("Waiting up to %d s to see whether another run is still alive (%s)", remaining, holder)
+        found: Version | None = first
+        while found and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            found = self.folder.version(HOLDER)
+            if found and found.tag != first.tag:
+                raise _in_use(self.folder)
+        return found
 
     def _renew(self) -> None:
         with self._renewing:
@@ -99,9 +120,9 @@ class Lease:
         holder = Holder.of(version)
         return holder is not None and holder.token == self.token
 
-    def _keep(self, over: threading.Event) -> None:
-        while not over.wait(RENEW_SECONDS):
-            with suppress(OSError, TransientError):  # `check` tells
+    def _keep_renewing(self, finished: threading.Event) -> None:
+        while not finished.wait(RENEW_SECONDS):
+            with suppress(OSError, TransientError):  # The writer's next `check` raises the error.
                 self._renew()
 
     def _release(self) -> None:
@@ -112,33 +133,37 @@ class Lease:
 
 
 def is_held_with(folder: Folder, token: str) -> bool:
+    """Return whether the folder's current lease is the one with this token."""
     holder = Holder.of(folder.version(HOLDER))
     return holder is not None and holder.token == token
 
 
 @contextmanager
 def leased(folder: Folder) -> Iterator[Lease]:
-    """Become the folder's one writer. The tasks of any earlier one stop, as their scratch files are taken away."""
+    """Be the folder's only writer for the length of the block, or raise a `TransientError` that names the other.
+
+    Any tasks that an earlier writer left running stop, because their scratch files are removed.
+    """
     with ExitStack() as stack:
-        lease, over = Lease(folder), threading.Event()
+        lease, finished = Lease(folder), threading.Event()
         try:
-            stack.enter_context(folder.reserved())
+            has_file_lock = stack.enter_context(folder.reserved())
             stack.callback(lease._release)
-            lease._acquire()
+            lease._acquire(has_file_lock)
         except BlockingIOError:
-            raise _taken(folder) from None
+            raise _in_use(folder) from None
         except OSError as error:
             raise TransientError(
                 f"cannot write {folder.path}: {error.strerror}; mend that, or give another store"
             ) from None
-        keeper = threading.Thread(target=lease._keep, args=(over,), name="tensorbg-lease", daemon=True)
+        keeper = threading.Thread(target=lease._keep_renewing, args=(finished,), name="tensorbg-lease", daemon=True)
         keeper.start()
         stack.callback(keeper.join)
-        stack.callback(over.set)
+        stack.callback(finished.set)
         folder.discard(SCRATCH)
         yield lease
 
 
-def _taken(folder: Folder) -> TransientError:
+def _in_use(folder: Folder) -> TransientError:
     who = f" ({holder})" if (holder := Holder.of(folder.version(HOLDER))) else ""
     return TransientError(f"another run is writing {folder.path}{who}; wait for it, or give another store")
