@@ -5,26 +5,28 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from tensorbg.api import Location
 from tensorbg.evaluation.confusion import Confusion
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
-from tensorbg_storage.backends.paths import expanded
+from tensorbg_storage.backends.paths import Location, expanded
 from tensorbg_storage.footage import read_grey
 from tensorbg_storage.store.schema import CHUNK_FRAMES
 from tensorbg_storage.store.store import Store
 
-TRUTH = re.compile(r"gt(\d+)\.(png|bmp|pgm|tiff?)", re.IGNORECASE)
+MASK_NAME = re.compile(r"gt(\d+)\.(png|bmp|pgm|tiff?)", re.IGNORECASE)
 
 
-def labels(sequence: Location) -> Iterator[tuple[int, Bytes]]:
-    """The number, from 0, and the true mask of each scored frame. `groundtruth/gt000001.png` belongs to frame 0."""
+def labels(sequence: str | Path) -> Iterator[tuple[int, Bytes]]:
+    """Yield the number and the (height, width) true mask of each scored frame of a CDnet sequence.
+
+    Frames count from 0, so `groundtruth/gt000001.png` belongs to frame 0.
+    """
     folder = expanded(sequence)
     if not (folder / "groundtruth").is_dir():
         raise TensorbgError(f"{folder} has no groundtruth folder; give a sequence in the layout of CDnet")
-    matches = ((TRUTH.fullmatch(path.name), path) for path in (folder / "groundtruth").iterdir())
+    matches = ((MASK_NAME.fullmatch(path.name), path) for path in (folder / "groundtruth").iterdir())
     files = {int(match[1]): path for match, path in matches if match}
-    first, last = _scored(folder / "temporalROI.txt") or (1, max(files, default=0))
+    first, last = _temporal_roi(folder / "temporalROI.txt") or (1, max(files, default=0))
     numbers = [number for number in sorted(files) if max(first, 1) <= number <= last]
     if not numbers:
         raise TensorbgError(f"{folder} has no mask to score; they are named like groundtruth/gt000001.png")
@@ -32,7 +34,10 @@ def labels(sequence: Location) -> Iterator[tuple[int, Bytes]]:
 
 
 def evaluate(store: Location, truths: Iterable[tuple[int, Bytes]]) -> tuple[Confusion, int]:
-    """The counts of pixels summed over the frames of `truths`, and the number of those frames."""
+    """Compare a store's masks with true ones, given as `labels` yields them.
+
+    Returns the counts of pixels, summed over the frames that the store holds, and the number of those frames.
+    """
     opened = Store.open(store)
     mask, published = opened.array("mask"), opened.published()
     places = {frame: place for place, frame in enumerate(opened.array("frame")[:published].tolist())}
@@ -59,7 +64,7 @@ def _checked(store: Store, published: int, frame: int, truth: Bytes) -> tuple[in
     return frame, truth
 
 
-def _scored(path: Path) -> tuple[int, int] | None:
+def _temporal_roi(path: Path) -> tuple[int, int] | None:
     if not path.exists():
         return None
     try:

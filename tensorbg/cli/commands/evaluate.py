@@ -1,4 +1,4 @@
-"""The command that checks results against the truth."""
+"""The command that checks results against ground truth."""
 
 import json
 import math
@@ -41,10 +41,10 @@ def evaluate(
         Print JSON.
     """
     if events is not None and sequence is None:
-        from tensorbg.evaluation.event_scores import print_verdict
-        from tensorbg.evaluation.matching import score
+        from tensorbg.evaluation.matching import compare
+        from tensorbg.evaluation.printing import print_comparison
 
-        print_verdict(score(store, scope.open(store), events, tolerance or TOLERANCE, chosen.keywords()), as_json)
+        print_comparison(compare(store, scope.open(store), events, tolerance or TOLERANCE, chosen.keywords()), as_json)
     elif events is not None or sequence is None:
         raise TensorbgError("give one thing to compare with: a folder of true masks, or --events truth.csv")
     elif Path(sequence).is_file():

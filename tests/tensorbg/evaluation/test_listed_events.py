@@ -37,7 +37,7 @@ def berlin(text):
         'When\n"Sat, March 14, 2026 13:00:05 - 13:00:20.5"',
         "Start (UTC),End (UTC)\n14-Mar-2026 12:00:05,20260314_120020.5",
         "Seen at the gate\n2026/3/14,13:00:05,13:00:20.5,a van\n# nothing else",
-        "13:00:05 13:00:20.5",
+        "date,start,end\n2026-03-14 00:00:00,13:00:05 UTC+1,14:00:20.5 GMT+02:00",
         "13:00:05-13:00:20.5",
     ],
 )
@@ -49,7 +49,7 @@ def test_clock_times_as_people_write_them(read, text):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "text",
-    ["start,end,note\n62.5,90,café", "62,5;90", "1:02.5, 0:01:30", "Start (ms)|End (min)\n62500|1,5", "62.5s to 90s"],
+    ["start,end,note\n62.5,90,café", "62,5;90", "1:02.5, 0:01:30", "Start (ms)|End (min)\n62500|1,5", "62.5s,90s,van"],
 )
 def test_times_without_a_clock(read, text, encoding):
     assert [row[3:] for row in read(text, CLOCKLESS, encoding)] == [(62.5 * SECOND, 90 * SECOND)]
@@ -86,6 +86,10 @@ def test_what_a_cell_leaves_open_is_settled_by_the_rest(read):
         ("1,10,20", CLOCKLESS, "add a header"),
         ("0:10,0:2O", CLOCKLESS, "line 1"),
         ("nothing here", CLOCKLESS, "line 1"),
+        ("March 2026 10:00:00", BERLIN, "date is incomplete"),
+        ("2026-03-14 10:00:00 IST", BERLIN, "line 1"),
+        ("26/03/14 10:00:00", BERLIN, "year is in doubt"),
+        ('start,note\n10,"two\nlines"\n\nsoon,x', CLOCKLESS, "line 5: 'soon'"),
         ("PK\3\4\0\0", CLOCKLESS, "save it as CSV"),
     ],
 )
