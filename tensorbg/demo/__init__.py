@@ -20,7 +20,9 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends.paths import expanded
-from tensorbg_storage.footage.video.writing import write_video
+from tensorbg_storage.footage.frames import Picture, from_pixels
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.footage.video.writing import OutputFrame, write_video
 from tensorbg_storage.store.store import Store, is_store
 
 log = logging.getLogger("tensorbg")
@@ -36,8 +38,10 @@ def run_demo(folder: Path, progress: Progress) -> str:
     _clear(video, store, image, page)
     log.info("Drawing a riverside scene with swaying trees, rippling water and sensor noise")
     scene = Scene()
+    pictures = (Picture(from_pixels(scene.frame(number)), SHAPE) for number in range(COUNT))
     with writing(video) as temporary:
-        write_video(temporary, map(scene.frame, range(COUNT)), SHAPE, RATE, COMMENT)
+        frames = (OutputFrame(frame.yuv(), SECOND // RATE) for frame in pictures)
+        write_video(temporary, frames, RATE, crf=16, tags={"comment": COMMENT}, threads=1)  # the same on any machine
     options = {"tensor_every": SHOWN, "tensor_stride": 1, "prefect": False}
     summary = execute(request_for(video, store, options), progress).summaries[None]
 

@@ -1,51 +1,49 @@
-"""The things that move in the demo. Each is painted about the point where it touches the ground, facing right."""
+"""The things that move in the demo. Each is drawn facing right, standing on the bottom edge of its canvas."""
 
 import math
 
-import numpy as np
+from PIL.ImageDraw import ImageDraw
 
-from tensorbg.demo.paint import Canvas, Colour, blend
-
-GLASS, TYRE, HUB, SKIN = (190, 226, 240), (24, 24, 30), (205, 208, 214), (232, 184, 150)
-
-
-def car(canvas: Canvas, frame: int, colour: Colour) -> None:
-    canvas.fill(canvas.box(-4, -21, 38, 20, 8), colour)
-    canvas.fill(canvas.box(0, -13, 68, 15, 5), colour)
-    for x in (-12, 4):
-        canvas.fill(canvas.box(x, -24, 14, 8, 2.5), GLASS)
-    canvas.fill(canvas.box(31, -15, 4, 4, 1.5), (255, 240, 170))
-    _wheels(canvas, 20)
+CANVAS = 480, 200  # width and height. Figures are drawn large and then shrunk, which smooths their edges.
+GLASS, TYRE, HUB, SKIN = "#bee2f0", "#18181e", "#cdd0d6", "#e8b896"
 
 
-def bus(canvas: Canvas, frame: int, colour: Colour) -> None:
-    canvas.fill(canvas.box(0, -23, 108, 36, 6), colour)
-    canvas.fill(canvas.box(0, -15, 108, 3), (250, 246, 235))
-    for x in range(-42, 48, 17):
-        canvas.fill(canvas.box(x, -29, 13, 13, 2), (40, 84, 130))
-    _wheels(canvas, 33)
+def car(pen: ImageDraw, frame: int, colour: str) -> None:
+    pen.rounded_rectangle((148, 76, 300, 156), 32, colour)
+    pen.rounded_rectangle((104, 118, 376, 178), 20, colour)
+    for left in 164, 228:
+        pen.rounded_rectangle((left, 88, left + 56, 120), 10, GLASS)
+    pen.circle((364, 140), 8, "#fff0aa")
+    _wheels(pen, 160, 320)
 
 
-def walker(canvas: Canvas, frame: int, colour: Colour) -> None:
-    swing = 6 * math.sin(frame * 0.35)
-    for side in (-1, 1):
-        canvas.fill(canvas.stroke(0, -17, side * swing, -2, 5), (36, 44, 96))
-    canvas.fill(canvas.box(0, -24, 11, 18, 4), colour)
-    canvas.fill(canvas.stroke(0, -29, -swing, -18, 3.5), SKIN)
-    canvas.fill(canvas.disc(0, -38, 5), (70, 40, 28))
-    canvas.fill(canvas.disc(1, -37, 4.2), SKIN)
+def bus(pen: ImageDraw, frame: int, colour: str) -> None:
+    pen.rounded_rectangle((24, 36, 456, 180), 24, colour)
+    pen.rectangle((24, 134, 456, 146), "#faf6eb")
+    for left in range(46, 400, 68):
+        pen.rounded_rectangle((left, 58, left + 52, 110), 8, "#285482")
+    _wheels(pen, 108, 372)
 
 
-def boat(canvas: Canvas, frame: int, colour: Colour) -> None:
-    canvas.fill(canvas.box(-14, -33, 7, 12, 1), (30, 30, 36))
-    canvas.fill(canvas.box(-4, -21, 40, 18, 3), (250, 248, 240))
-    for x in (-15, -4, 7):
-        canvas.fill(canvas.disc(x, -22, 3.2), (40, 70, 110))
-    hull = np.maximum(canvas.box(0, -7, 92, 14), 0.7 * (abs(canvas.x) - 34 + 0.9 * canvas.y))
-    canvas.fill(hull, blend(colour, (150, 40, 20), (canvas.y + 12) / 16))
+def walker(pen: ImageDraw, frame: int, colour: str) -> None:
+    swing = 24 * math.sin(frame * 0.35)
+    for foot in 240 - swing, 240 + swing:
+        pen.line((240, 132, foot, 198), "#242c60", 20)
+    pen.rounded_rectangle((218, 68, 262, 140), 16, colour)
+    pen.line((240, 84, 240 - swing, 132), SKIN, 14)
+    pen.circle((240, 48), 20, "#46281c")
+    pen.circle((244, 52), 17, SKIN)
 
 
-def _wheels(canvas: Canvas, reach: float) -> None:
-    for x in (-reach, reach):
-        canvas.fill(canvas.disc(x, -6.5, 6.5), TYRE)
-        canvas.fill(canvas.disc(x, -6.5, 3), HUB)
+def boat(pen: ImageDraw, frame: int, colour: str) -> None:
+    pen.rectangle((170, 44, 198, 92), "#1e1e24")
+    pen.rounded_rectangle((144, 80, 304, 152), 12, "#faf8f0")
+    for x in 180, 224, 268:
+        pen.circle((x, 112), 13, "#28466e")
+    pen.polygon([(56, 144), (424, 144), (376, 200), (104, 200)], colour)
+
+
+def _wheels(pen: ImageDraw, *axles: int) -> None:
+    for x in axles:
+        pen.circle((x, 174), 26, TYRE)
+        pen.circle((x, 174), 12, HUB)

@@ -11,12 +11,13 @@ OUTLINE = (255, 255, 255)
 
 
 def picture(frame: Bytes, tensor: NDArray[np.float32], mask: NDArray[np.bool_]) -> Bytes:
+    """Join a (height, width, 3) frame, its tensor field at full size and its mask into one RGB image."""
     gap = np.full((len(frame), GAP, 3), 255)
     return np.hstack([frame, gap, _edges(tensor), gap, _spotlight(frame, mask)]).astype(np.uint8)
 
 
 def _edges(tensor: NDArray[np.float32]) -> NDArray[np.floating]:
-    """The gradient block of the tensor: its direction as hue, and the gap between its eigenvalues as brightness."""
+    """Draw the gradient block of the tensor, with its direction as hue and its anisotropy as brightness."""
     xx, xy, yy = tensor[..., 0], tensor[..., 1], tensor[..., 5]
     strength = np.hypot(xx - yy, 2 * xy) ** 0.35
     hue = np.arctan2(2 * xy, xx - yy)[..., None] + np.array([0.6, -1.2, 3.4])

@@ -1,134 +1,128 @@
 """A riverside road with known truth. Its leaves and water never keep still, and must not be taken for foreground."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter, map_coordinates
+from PIL import Image, ImageOps
+from PIL.ImageDraw import Draw, ImageDraw
+from scipy.ndimage import gaussian_filter
 
 from tensorbg.demo import figures
-from tensorbg.demo.paint import Canvas, Colour, Plane, blend
 from tensorbg_core.footage import Bytes
-from tensorbg_core.image.tiles import Box
 
-SHAPE, COUNT, RATE = (288, 448), 200, 25
+HEIGHT, WIDTH = SHAPE = 288, 448
+COUNT, RATE = 200, 25
 PATH, ROAD, BANK, RIVER = 128, 146, 204, 216  # the rows at which they begin
+TREES = [(34, 62, 34), (104, 74, 26), (236, 70, 29), (352, 56, 37), (418, 76, 25)]  # x, y and radius of the crown
 NOISE = 3.0  # grey levels, as from a cheap camera by day
-SWAY_FRAMES = 19
-SPRITE = (52, 120)  # holds any figure
+SWAY_FRAMES, SWAY_PIXELS = 19, 2  # the period of the wind, and how far it bends the top of the picture
+ZOOM = 4  # Shapes are drawn this many times too large and then shrunk, since Pillow does not smooth their edges.
 
 
 class Mover(NamedTuple):
-    paint: Callable[[Canvas, int, Colour], None]
-    colour: Colour
+    draw: Callable[[ImageDraw, int, str], None]
+    colour: str
     ground: int  # the row that it stands on
     enters: int  # the frame
     speed: float  # pixels a frame; negative is leftwards
 
 
 MOVERS = [  # from far to near
-    Mover(figures.walker, (236, 60, 130), 141, 25, 1.9),
-    Mover(figures.walker, (250, 130, 20), 143, 45, -1.7),
-    Mover(figures.bus, (250, 196, 30), 172, 78, -5.0),
-    Mover(figures.car, (40, 110, 230), 199, 40, 8.0),
-    Mover(figures.car, (222, 44, 48), 199, 108, 6.0),
-    Mover(figures.boat, (240, 100, 30), 270, 40, 3.9),
+    Mover(figures.walker, "#ec3c82", 141, 25, 1.9),
+    Mover(figures.walker, "#fa8214", 143, 45, -1.7),
+    Mover(figures.bus, "#fac41e", 172, 78, -5.0),
+    Mover(figures.car, "#286ee6", 199, 40, 8.0),
+    Mover(figures.car, "#de2c30", 199, 108, 6.0),
+    Mover(figures.boat, "#e05a1c", 270, 40, 3.9),
 ]
 
 
 class Scene:
+    """The frames of the demo's video, and their true masks."""
+
     def __init__(self) -> None:
         random = np.random.default_rng(2010)
-        land, crowns = _land(random), _crowns(random)
-        self._views = [_swayed(land, crowns, 2 * math.pi * step / SWAY_FRAMES) for step in range(SWAY_FRAMES)]
-        self._waves = [_texture(random, (SHAPE[0] - RIVER, SHAPE[1]), (0.9, 6)) for _ in range(2)]
-        self._water = blend((70, 140, 176), (24, 84, 132), np.linspace(0, 1, SHAPE[0] - RIVER, dtype="f4")[:, None])
-        self._noise = NOISE * random.standard_normal((2 * SHAPE[0], 2 * SHAPE[1], 3), np.float32)
+        self._land, self._crowns = _land(), _crowns(random)
+        self._grain = 2.5 * _texture(random, (RIVER - PATH, WIDTH), 0.8)
+        self._waves = [11 * _texture(random, (HEIGHT - RIVER, WIDTH), (0.9, 6)) for _ in range(2)]
 
     def frame(self, number: int) -> Bytes:
-        rgb = self._views[number % SWAY_FRAMES].copy()
+        """Return a frame as (height, width, 3) bytes."""
+        lean = SWAY_PIXELS * math.sin(2 * math.pi * number / SWAY_FRAMES)
+        shear = 1, -lean / PATH, lean, 0, 1, 0
+        crowns = self._crowns.transform(self._land.size, Image.Transform.AFFINE, shear, Image.Resampling.BILINEAR)
+        rgb = np.array(Image.alpha_composite(self._land, crowns).convert("RGB"), np.float32)
         ripple = math.cos(0.45 * number) * self._waves[0] + math.sin(0.45 * number) * self._waves[1]
-        rgb[RIVER:] = self._water + np.roll(ripple, number // 2, axis=1)[..., None] * np.array([11, 12, 11], "f4")
-        for place, colours, cover in _sprites(number):
-            _lay(rgb[place.slices], colours, cover)
-        top, left = np.random.default_rng(number).integers(SHAPE)
-        rgb += self._noise[top : top + SHAPE[0], left : left + SHAPE[1]]
+        rgb[PATH:] += np.vstack([self._grain, np.roll(ripple, number // 2, axis=1)])[..., None]
+        movers = np.asarray(_movers(number))
+        rgb += movers[..., 3:] / np.float32(255) * (movers[..., :3] - rgb)
+        rgb += NOISE * np.random.default_rng(number).standard_normal(rgb.shape, np.float32)
         return rgb.clip(0, 255).astype(np.uint8)
 
     def truth(self, number: int) -> NDArray[np.bool_]:
-        mask = np.zeros(SHAPE, bool)
-        for place, _, cover in _sprites(number):
-            mask[place.slices] |= cover > 0.5
-        return mask
+        """Return the (height, width) mask of the pixels that a figure mostly covers."""
+        return np.asarray(_movers(number).getchannel("A")) > 127
 
 
-def _sprites(number: int) -> Iterator[tuple[Box, Plane, Plane]]:
-    """Where each figure in view is, its colours and its cover."""
-    height, width = SPRITE
+def _movers(number: int) -> Image.Image:
+    """Draw the figures of one frame on a transparent layer."""
+    layer = Image.new("RGBA", (WIDTH, HEIGHT))
     for mover in MOVERS:
-        travelled = round(abs(mover.speed) * (number - mover.enters))
-        left = travelled - width if mover.speed > 0 else SHAPE[1] - travelled
-        whole = Box(mover.ground + 2 - height, left, mover.ground + 2, left + width)
-        place = whole.clipped(Box.whole(SHAPE))
-        if place.area:
-            canvas = Canvas.blank(SPRITE, (width / 2, height - 2))
-            mover.paint(canvas, number, mover.colour)
-            facing, part = np.s_[:, :: 1 if mover.speed > 0 else -1], place.within(whole).slices
-            yield place, canvas.rgb[facing][part], canvas.cover[facing][part]
+        canvas = Image.new("RGBA", figures.CANVAS)
+        mover.draw(Draw(canvas), number, mover.colour)
+        figure, travelled = canvas.reduce(ZOOM), round(abs(mover.speed) * (number - mover.enters))
+        left = travelled - figure.width if mover.speed > 0 else WIDTH - travelled
+        facing = figure if mover.speed > 0 else ImageOps.mirror(figure)
+        layer.alpha_composite(facing, (left, mover.ground - figure.height))
+    return layer
 
 
-def _lay(picture: Plane, colours: Plane, cover: Plane) -> None:
-    picture *= 1 - cover[..., None]
-    picture += colours
+def _land() -> Image.Image:
+    land = Image.new("RGBA", (WIDTH * ZOOM, HEIGHT * ZOOM))
+    pen, x = Draw(land), np.arange(WIDTH + 1)
+
+    def fill_below(rows: NDArray[np.floating] | int, colour: str) -> None:
+        edge = np.column_stack([x, np.broadcast_to(rows, x.shape)])
+        pen.polygon([*(ZOOM * edge).ravel().tolist(), *land.size, 0, land.height], colour)
+
+    def shade_below(row: int, rows: int, top: str, bottom: str) -> None:
+        ramp = Image.linear_gradient("L").resize((land.width, rows * ZOOM))
+        land.paste(ImageOps.colorize(ramp, top, bottom), (0, row * ZOOM))
+
+    shade_below(0, 100, "#70b0e8", "#e2eef4")
+    for left, top in (150, 26), (290, 16):  # clouds
+        for dx, dy, radius in (0, 4, 8), (12, 0, 12), (26, 3, 9), (36, 6, 6):
+            pen.circle((ZOOM * (left + dx), ZOOM * (top + dy)), ZOOM * radius, "#fafcff")
+    fill_below(78 + 12 * np.sin(x / 52 + 1) + 4 * np.sin(x / 19), "#8eb0bc")
+    fill_below(100 + 6 * np.sin(x / 70 + 4), "#74ac5c")
+    for row, colour in (PATH, "#d6cdba"), (ROAD, "#5e626b"), (BANK, "#968c7e"):
+        fill_below(row, colour)
+    shade_below(RIVER, HEIGHT - RIVER, "#468cb0", "#185484")
+    for left in range(0, WIDTH, 52):  # the centre line
+        pen.line([ZOOM * value for value in (left, (ROAD + BANK) / 2, left + 26, (ROAD + BANK) / 2)], "#e8e6dc", 10)
+    for centre, top, radius in TREES:
+        pen.line([ZOOM * value for value in (centre, top, centre, PATH - 6)], "#624630", radius)
+    return land.reduce(ZOOM)
 
 
-def _texture(random: np.random.Generator, shape: tuple[int, ...], grain: float | tuple[float, float]) -> Plane:
-    """Smooth noise of unit variance."""
+def _crowns(random: np.random.Generator) -> Image.Image:
+    """Draw each tree's crown as a heap of leaves, lit from the upper left."""
+    crowns = Image.new("RGBA", (WIDTH * ZOOM, HEIGHT * ZOOM))
+    pen = Draw(crowns)
+    for x, y, radius in TREES:
+        for dx, dy in random.uniform(-1, 1, (radius**2, 2)):
+            if math.hypot(dx, dy) < 0.95:
+                lightness = round(38 - 9 * dy - 5 * dx + random.uniform(-6, 6))
+                pen.circle((ZOOM * (x + radius * dx), ZOOM * (y + radius * dy)), 12, f"hsl(112, 38%, {lightness}%)")
+    return crowns.reduce(ZOOM)
+
+
+def _texture(
+    random: np.random.Generator, shape: tuple[int, int], grain: float | tuple[float, float]
+) -> NDArray[np.floating]:
+    """Return smooth noise of unit variance."""
     noise = gaussian_filter(random.standard_normal(shape, np.float32), grain, mode="wrap")
     return noise / noise.std()
-
-
-TREES = [(34, 62, 34), (104, 74, 26), (236, 70, 29), (352, 56, 37), (418, 76, 25)]  # x, y and radius of the crown
-
-
-def _land(random: np.random.Generator) -> Plane:
-    land = Canvas.blank(SHAPE)
-    x, y, grain = land.x, land.y, _texture(random, SHAPE, 0.8)
-    land.rgb[:] = blend((112, 176, 232), (226, 238, 244), y / 100)
-    for left, top in ((150, 26), (290, 16)):
-        for dx, dy, radius in ((0, 4, 8), (12, 0, 12), (26, 3, 9), (36, 6, 6)):
-            land.fill(np.maximum(land.disc(left + dx, top + dy, radius), y - top - 10), (250, 252, 255))
-    land.fill(78 + 12 * np.sin(x / 52 + 1) + 4 * np.sin(x / 19) - y, (142, 176, 188))
-    land.fill(100 + 6 * np.sin(x / 70 + 4) - y, blend((132, 184, 104), (98, 158, 78), (y - 95) / 35 + 0.1 * grain))
-    land.fill(PATH - y, blend((206, 196, 176), (222, 214, 196), 0.5 + 0.15 * grain))
-    land.fill(ROAD - y, blend((84, 88, 98), (104, 108, 116), 0.5 + 0.12 * grain))
-    for dash in range(14, SHAPE[1], 52):
-        land.fill(land.box(dash, (ROAD + BANK) / 2, 26, 2.5), (232, 230, 220))
-    land.fill(BANK - y, blend((176, 166, 148), (122, 114, 104), (y - BANK) / 12 + 0.1 * grain))
-    for centre, top, radius in TREES:
-        land.fill(land.stroke(centre, top, centre, PATH - 8, radius / 4.5), (98, 70, 48))
-    return land.rgb
-
-
-def _crowns(random: np.random.Generator) -> Canvas:
-    crowns = Canvas.blank((PATH, SHAPE[1]))
-    leaves = _texture(random, crowns.cover.shape, 1.5)
-    for x, y, radius in TREES:
-        light = 0.5 + 0.17 * leaves - (crowns.y - y + 0.5 * (crowns.x - x)) / (3 * radius)
-        crowns.fill(crowns.disc(x, y, radius) - 1.5 * leaves, blend((26, 84, 48), (124, 184, 76), light))
-    return crowns
-
-
-def _swayed(land: Plane, crowns: Canvas, phase: float) -> Plane:
-    """The land with its trees bent by the wind, most at the top."""
-    rows, columns = np.indices(crowns.cover.shape)
-    bent = rows, columns + 2 * (1 - rows / PATH) * np.sin(phase + rows / 14 + columns / 40)
-    layers = [
-        map_coordinates(layer, bent, order=1, mode="nearest")
-        for layer in (*crowns.rgb.transpose(2, 0, 1), crowns.cover)
-    ]
-    view = land.copy()
-    _lay(view[:PATH], np.dstack(layers[:3]), layers[3])
-    return view

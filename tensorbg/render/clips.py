@@ -1,4 +1,4 @@
-"""Events as videos, or as their best frames."""
+"""Saving events as short videos, or as their best frames."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,31 +6,39 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from tensorbg.queries.results import Results
-from tensorbg.render.outputs import read_mark, save_image, writing
+from tensorbg.render import outputs
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.footage.archive.recordings import CLIPS_MARKER
-from tensorbg_storage.footage.video.writing import Planes, write_planes
+from tensorbg_storage.footage.archive.recordings import CLIPS_MARKER, NOT_FOOTAGE
+from tensorbg_storage.footage.video.writing import OutputFrame, write_video
 from tensorbg_storage.store.playback import Playback, SourceGone
 from tensorbg_storage.store.store import Store
 
-CRF = 18  # a clip may be evidence, and should look like its source
+CRF = 18  # A clip may serve as evidence, and should look like its source.
 
 
 @dataclass
-class Outcome:
+class SavedClips:
     written: list[Path] = field(default_factory=list)
-    kept: list[Path] = field(default_factory=list)  # they were there already
-    skipped: dict[str, str] = field(default_factory=dict)  # why, by id
+    kept: list[Path] = field(default_factory=list)  # files that were there already
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by the event's id
+
+
+class StoreFrames(NamedTuple):
+    """The source frames of an event that belong to one store. An event that crosses midnight has two of these."""
+
+    playback: Playback
+    numbers: np.ndarray
 
 
 def with_ids(events: pd.DataFrame, ids: Iterable[str] | None) -> pd.DataFrame:
+    """Return the events that have these ids, or all of them if no id is given."""
     wanted, known = [name.strip() for name in ids or ()], set(events["id"])
     if unknown := [name for name in wanted if name not in known]:
         raise TensorbgError(
@@ -39,53 +47,55 @@ def with_ids(events: pd.DataFrame, ids: Iterable[str] | None) -> pd.DataFrame:
     return events[events["id"].isin(wanted)] if wanted else events
 
 
-def clip_paths(events: pd.DataFrame, folder: Path, best_frame: bool) -> list[Path]:
-    return [folder / f"{name}{'.png' if best_frame else '.mp4'}" for name in events["id"]]
+def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> SavedClips:
+    """Save each event in `folder` under its id, as an MP4 video or, with `best_frame`, as a PNG image.
 
-
-def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> Outcome:
-    outcome, cutter, is_new = Outcome(), _Cutter(results), not folder.exists()
-    for event, path in zip(events.itertuples(), clip_paths(events, folder, best_frame), strict=True):
-        mark = read_mark(path)
-        if os.path.lexists(path) and not overwrite and (mark is None or mark.title == _title(event)):
-            outcome.kept.append(path)
+    Without `overwrite`, a file that exists is kept, unless it is our own and its title shows that it is out of date.
+    """
+    suffix, save = (".png", _save_best_frame) if best_frame else (".mp4", _save_clip)
+    paths = [outputs.outside_stores(folder / f"{name}{suffix}") for name in events["id"]]
+    outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
+    saved, finder, is_new = SavedClips(), _FrameFinder(results), not folder.exists()
+    for event, path in zip(events.itertuples(), paths, strict=True):
+        pieces = finder.peak(event) if best_frame else finder.whole(event)
+        title, mark = _title(event, pieces), outputs.read_mark(path)
+        if os.path.lexists(path) and not overwrite and (mark is None or mark.title == title):
+            saved.kept.append(path)
             continue
         try:
-            (cutter.save_best if best_frame else cutter.cut)(event, path)
-            outcome.written.append(path)
-            if is_new:
-                (folder / CLIPS_MARKER).touch()
+            save(pieces, path, title)
         except SourceGone as error:
-            outcome.skipped[event.id] = str(error)
-    return outcome
+            saved.skipped[event.id] = str(error)
+            continue
+        saved.written.append(path)
+        if is_new:
+            (folder / CLIPS_MARKER).touch()
+    return saved
 
 
-def _title(event: Any) -> str:
-    """An event keeps its id when it grows, or is padded. Its clip is then made again."""
-    return f"{event.start_time} to {event.end_time}"
+def _title(event: Any, pieces: list[StoreFrames]) -> str:
+    """Describe what the file shows. An event keeps its id when it grows, is padded or has a region ignored."""
+    title = f"{event.start_time} to {event.end_time}"
+    ignored = {name for piece in pieces for name in piece.playback.store.provenance.settings.get("ignore", {})}
+    return f"{title}, without {ascii(sorted(ignored))[1:-1]}" if ignored else title
 
 
-class _Cutter:
+class _FrameFinder:
+    """Finds the source frames of events, and keeps the stores that it used last open."""
+
     def __init__(self, results: Results) -> None:
         self._cameras = {camera.name: camera for camera in results.cameras}
         self._playback = lru_cache(len(results.cameras))(lambda store: Playback(Store.open(store)))
 
-    def cut(self, event: Any, path: Path) -> None:
+    def whole(self, event: Any) -> list[StoreFrames]:
         days = self._playbacks(event, event.start_time, event.end_time)
         firsts = [event.start_frame] + [0] * len(days[1:])
         stops = [sum(record.frames for record in day.records) for day in days[:-1]] + [event.end_frame + 1]
-        pieces = [(day, np.arange(first, stop)) for day, first, stop in zip(days, firsts, stops, strict=True)]
-        lengths = [_lengths(*piece) for piece in pieces]  # raises if a recording is gone
-        frames = (frame for piece, each in zip(pieces, lengths, strict=True) for frame in _timed(*piece, each))
-        with writing(path) as partial, closing(frames):
-            write_planes(partial, frames, days[0].store.provenance.frame_rate, CRF, _title(event))
+        return [StoreFrames(day, np.arange(first, stop)) for day, first, stop in zip(days, firsts, stops, strict=True)]
 
-    def save_best(self, event: Any, path: Path) -> None:
+    def peak(self, event: Any) -> list[StoreFrames]:
         [day] = self._playbacks(event, event.peak_time, event.peak_time)
-        [frame] = day.frames(np.array([event.peak_frame]))
-        if not frame.valid:
-            raise SourceGone(f"frame {event.peak_frame} can no longer be decoded; restore the footage")
-        save_image(path, Image.fromarray(frame.rgb()), _title(event))
+        return [StoreFrames(day, np.array([event.peak_frame]))]
 
     def _playbacks(self, event: Any, first: pd.Timestamp, last: pd.Timestamp) -> list[Playback]:
         if event.store == event.end_store:
@@ -94,13 +104,30 @@ class _Cutter:
         return [reading.playback for reading, _ in readings]
 
 
-def _lengths(playback: Playback, numbers: np.ndarray) -> list[int]:
-    """How long each frame shows in its own file."""
-    files, within = playback.trace(numbers)
-    parts = {number: playback.part(number) for number in np.unique(files).tolist()}
-    steps = [np.diff(part.times.array, append=part.duration)[within[files == n]] for n, part in parts.items()]
+def _save_clip(pieces: list[StoreFrames], path: Path, title: str) -> None:
+    durations = [_durations(piece) for piece in pieces]  # This raises before any work if a recording is gone.
+    frames = (frame for pair in zip(pieces, durations, strict=True) for frame in _output_frames(*pair))
+    rate = pieces[0].playback.store.provenance.frame_rate
+    with outputs.writing(path) as temporary, closing(frames):
+        write_video(temporary, frames, rate, crf=CRF, tags={"comment": NOT_FOOTAGE, "title": title})
+
+
+def _save_best_frame(pieces: list[StoreFrames], path: Path, title: str) -> None:
+    [(playback, numbers)] = pieces
+    [frame] = playback.frames(numbers)
+    if not frame.valid:
+        raise SourceGone(f"frame {numbers[0]} can no longer be decoded; restore the footage")
+    outputs.save_image(path, Image.fromarray(frame.rgb()), title)
+
+
+def _durations(piece: StoreFrames) -> list[int]:
+    """Return the nanoseconds for which each frame is shown in its own recording."""
+    recordings, within = piece.playback.trace(piece.numbers)
+    parts = {number: piece.playback.part(number) for number in np.unique(recordings).tolist()}
+    steps = [np.diff(part.times.array, append=part.duration)[within[recordings == n]] for n, part in parts.items()]
     return np.concatenate(steps).tolist()
 
 
-def _timed(playback: Playback, numbers: np.ndarray, lengths: list[int]) -> Iterator[tuple[Planes, int]]:
-    return zip((frame.yuv() for frame in playback.frames(numbers)), lengths, strict=True)
+def _output_frames(piece: StoreFrames, durations: list[int]) -> Iterator[OutputFrame]:
+    planes = (frame.yuv() for frame in piece.playback.frames(piece.numbers))
+    return map(OutputFrame, planes, durations, piece.playback.displays(piece.numbers))

@@ -1,4 +1,4 @@
-"""Some minutes out of long footage, found by names and headers so that the rest is never read."""
+"""Opening a few minutes of long footage. File names and headers locate them, so that the rest is never read."""
 
 import re
 from bisect import bisect_right
@@ -15,35 +15,39 @@ import numpy as np
 
 from tensorbg.cli.tables import clock_text
 from tensorbg.queries.times import Calendar, duration
+from tensorbg.render.motion import Thumbnailer, changed_share
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.footage import Bytes
+from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import ahead
-from tensorbg_storage.footage import Clock, Source, read_grey
+from tensorbg_storage.footage import Clock, Source
 from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Entry, Selection
 from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.archive.recordings import Recording
 from tensorbg_storage.footage.archive.timeline import lay_out
+from tensorbg_storage.footage.frames import Orientation, Picture
+from tensorbg_storage.footage.images import index_images
 from tensorbg_storage.footage.source import Part
-from tensorbg_storage.footage.timing import DEFAULT_RATE, SECOND
-from tensorbg_storage.footage.video.demuxer import Reel
+from tensorbg_storage.footage.timing import DEFAULT_RATE, SECOND, steady_times, usual_rate
+from tensorbg_storage.footage.video.demuxer import Reel as Demuxer
 
-LARGE_FILE = 256 * 2**20  # bytes; a smaller one is indexed whole in about a second
-MANY_IMAGES = 4000  # likewise
-PROBES, PROBE_FRAMES = 16, 3  # places in which to look for motion, and keyframes at each
-GLANCE = 120, 160  # rows and columns that are enough to see motion
-CHANGE = 20  # grey levels, well above noise
+LARGE_FILE = 256 * 2**20  # bytes. A smaller file is indexed whole, in about a second.
+MANY_IMAGES = 4000  # A folder with fewer is indexed whole too.
+PROBES, PROBE_FRAMES = 16, 3  # the number of places at which to look for motion, and of keyframes at each
 
 
 class Header(NamedTuple):
-    duration: int  # 0 if it cannot be read
+    duration: int  # nanoseconds, or 0 if the recording cannot be read
     rate: float
 
 
-class Skimmed(Archive):
-    """An archive that takes the lengths of recordings from their headers."""
+class ExcerptArchive(Archive):
+    """An archive that takes the lengths of its recordings from their headers, and indexes only an excerpt.
+
+    Times are in nanoseconds: since 1970 if the footage has clock times, and otherwise from its start.
+    """
 
     def __init__(self, inputs: Sequence[str], clock: Clock, source_fps: float | None) -> None:
-        self._source_fps, self.header = source_fps, cache(self._header)
+        self._source_fps, self._header = source_fps, cache(self._read_header)
         super().__init__(inputs, clock, Index(source_fps))
         self.calendar = Calendar(self.dated, clock.timezone)
         self.recordings = [recording for _, recording in self.starts]
@@ -51,11 +55,11 @@ class Skimmed(Archive):
         if not self.dated:
             self.begins = list(accumulate(ahead(self._duration, self.recordings[:-1]), initial=0))
 
-    def moment(self, given: str) -> int:
-        """Seconds alone count from the start, also where there is a clock."""
+    def time_of(self, given: str) -> int:
+        """Read the value of --at. A plain number is seconds from the start, even if the footage has clock times."""
         is_seconds = re.fullmatch(r"\d{1,7}(\.\d+)?s?", given.strip())
         time = self.begins[0] + duration(given, "--at") if is_seconds else self.calendar.moment(given, "--at")
-        number = self._number(time)
+        number = self._recording_at(time)
         end = self.begins[number] + self._duration(self.recordings[number])
         if self.begins[number] <= time < end + (SECOND if self.begins[number + 1 :] else 0):
             return time
@@ -65,21 +69,22 @@ class Skimmed(Archive):
         raise TensorbgError(f"there is no footage at {given}; give --at a time such as from {first} to {last}")
 
     def rate(self, time: int | None) -> float:
-        return self.header(self.recordings[0 if time is None else self._number(time)]).rate
+        """Return the frames a second of the recording at `time`, or of the first."""
+        return self._header(self.recordings[0 if time is None else self._recording_at(time)]).rate
 
-    def liveliest(self, reach: int) -> int:
-        """A time at which something seems to move, of some that are spread over the footage."""
+    def busiest_time(self, reach: int, thumbnail: Thumbnailer) -> int:
+        """Probe times all over the footage and return the one with most motion, or the start if all is in `reach`."""
         numbers = np.unique(np.linspace(0, len(self.recordings) - 1, PROBES).round().astype(int)).tolist()
         lengths = {n: length for n in numbers if (length := self._duration(self.recordings[n]))}
         if not lengths or (len(numbers) == len(self.recordings) and sum(lengths.values()) <= reach):
             return self.begins[0]
         each = PROBES // len(lengths)
         probes = [(n, length * (2 * k + 1) // (2 * each)) for n, length in lengths.items() for k in range(each)]
-        number, offset = max(probes, key=lambda probe: _motion(self._glances(self.recordings[probe[0]], probe[1])))
-        return self.begins[number] + offset
+        motion = {self.begins[n] + offset: self._motion(self.recordings[n], offset, thumbnail) for n, offset in probes}
+        return max(motion, key=motion.__getitem__)
 
     def around(self, time: int, reach: int, scratch: Path) -> tuple[Source, np.ndarray]:
-        """At least `reach` of footage on either side, gaps not counted; and the times of its frames."""
+        """Return at least `reach` of footage on either side of `time`, not counting gaps, and its frames' times."""
         chosen, begins = Selection(self.inputs, self.clock, ALWAYS), []
         for number, wanted in sorted(self._wanted(time, reach).items()):
             recording, offset = self._excerpt(self.recordings[number], wanted, scratch / f"{number}.mp4")
@@ -91,12 +96,12 @@ class Skimmed(Archive):
         source = lay_out(chosen)
         return source, source.times + (0 if self.dated else begins[0])
 
-    def _number(self, time: int) -> int:
+    def _recording_at(self, time: int) -> int:
         return max(0, bisect_right(self.begins, time) - 1)
 
     def _wanted(self, time: int, reach: int) -> dict[int, range]:
-        """Times within each recording, by its number."""
-        middle = self._number(time)
+        """Return the times that `around` needs from each recording, counted from that recording's start."""
+        middle = self._recording_at(time)
         offset = time - self.begins[middle]
         wanted = {middle: range(offset - reach, offset + reach)}
         before, after = reach - offset, offset + reach - self._duration(self.recordings[middle])
@@ -110,71 +115,84 @@ class Skimmed(Archive):
         return wanted
 
     def _duration(self, recording: Recording) -> int:
-        return self.header(recording).duration
+        """Unlike `Archive._duration`, do not index the recording."""
+        return self._header(recording).duration
 
-    def _header(self, recording: Recording) -> Header:
+    def _read_header(self, recording: Recording) -> Header:
         if recording.images:
             times = self._image_times(recording)
-            step = int(np.median(np.diff(times))) if len(times) > 1 else SECOND
-            return Header(int(times[-1]) + step, SECOND / max(step, 1))
-        with suppress(TensorbgError, av.FFmpegError), Reel(recording.path) as reel:
-            stream, whole = reel.stream, (reel.container.duration or 0) / av.time_base
+            rate = usual_rate(times, self._source_fps)
+            return Header(int(times[-1] + SECOND / rate), rate)
+        with suppress(TensorbgError, av.FFmpegError), Demuxer(recording.path) as demuxer:
+            stream, whole = demuxer.stream, (demuxer.container.duration or 0) / av.time_base
             seconds = stream.duration * stream.time_base if stream.duration and stream.time_base else whole
-            if not reel.is_raw and seconds > 0 and stream.guessed_rate:
+            if not demuxer.is_raw and seconds > 0 and stream.guessed_rate:
                 return Header(round(seconds * SECOND), float(stream.guessed_rate))
         part = self.index.part(recording)
         return Header(part.duration, part.rate) if isinstance(part, Part) else Header(0, DEFAULT_RATE)
 
     def _image_times(self, recording: Recording) -> np.ndarray:
-        stamps = recording.image_stamps
-        seconds = [(stamp.time - stamps[0].time).total_seconds() for stamp in stamps]
-        steady = np.arange(len(recording.images)) / (self._source_fps or DEFAULT_RATE)
-        return np.rint((np.array(seconds) if stamps else steady) * SECOND).astype(np.int64)
+        if not (stamps := recording.image_stamps):
+            return steady_times(len(recording.images), self._source_fps or DEFAULT_RATE)
+        return np.array([round((stamp.time - stamps[0].time).total_seconds() * SECOND) for stamp in stamps])
 
-    def _glances(self, recording: Recording, offset: int) -> Iterator[Bytes]:
+    def _motion(self, recording: Recording, offset: int, thumbnail: Thumbnailer) -> float:
         with suppress(TensorbgError, av.FFmpegError):
-            if recording.images:
-                first = int(np.searchsorted(self._image_times(recording), offset))
-                for path in recording.images[first :: max(1, round(self.header(recording).rate))][:PROBE_FRAMES]:
-                    yield _glance(av.VideoFrame.from_ndarray(read_grey(path), "gray"))
-                return
-            with Reel(recording.path) as reel:
-                for packet in islice((p for _, p in _packets(reel, offset) if p.is_keyframe), PROBE_FRAMES):
-                    decoder = reel.ready_decoder(strict=False)
-                    yield from map(_glance, decoder.decode(packet) + decoder.decode(None))
+            thumbnails = [thumbnail(frame) for frame in self._probe(recording, offset) if frame.valid]
+            return sum(changed_share(*pair) for pair in pairwise(thumbnails))
+        return 0
+
+    def _probe(self, recording: Recording, offset: int) -> Iterator[Frame]:
+        """Yield a few keyframes, or images a second apart, from `offset` on."""
+        if recording.images:
+            first, step = np.searchsorted(self._image_times(recording), offset), round(self._header(recording).rate)
+            if paths := recording.images[first :: max(1, step)][:PROBE_FRAMES]:
+                images = index_images(paths, None)
+                yield from images.read(np.arange(images.count), images.shape)
+            return
+        with Demuxer(recording.path) as demuxer:
+            for packet in islice(
+                (packet for _, packet in _packets(demuxer, offset) if packet.is_keyframe), PROBE_FRAMES
+            ):
+                decoder = demuxer.ready_decoder(strict=False)
+                for frame in decoder.decode(packet) + decoder.decode(None):
+                    orientation = Orientation.of(frame)
+                    yield Picture(frame, orientation.turned((frame.height, frame.width)), orientation)
 
     def _excerpt(self, recording: Recording, wanted: range, copy: Path) -> tuple[Recording, int]:
-        """A recording that holds the wanted times, and the time at which it starts in the given one."""
+        """Return a shorter recording that holds the wanted times, and its offset in the given one."""
         if len(recording.images) > MANY_IMAGES:
             times = self._image_times(recording)
             kept = slice(max(0, int(np.searchsorted(times, wanted.start)) - 1), np.searchsorted(times, wanted.stop) + 1)
             few = replace(recording, images=recording.images[kept], image_stamps=recording.image_stamps[kept])
             return few, int(times[kept.start])
         if not recording.images and self._duration(recording) and recording.path.stat().st_size > LARGE_FILE:
-            with suppress(av.FFmpegError, ValueError):  # what has no timestamps, or MP4 cannot hold, is indexed whole
+            # A stream that has no timestamps, or that MP4 cannot hold, has to be indexed whole.
+            with suppress(av.FFmpegError, ValueError):
                 return replace(recording, path=copy), _copy_packets(recording, wanted, copy)
         return recording, 0
 
 
-def _packets(reel: Reel, offset: int) -> Iterator[tuple[int, av.Packet]]:
-    """With their times, from a keyframe near `offset` on."""
-    stream = reel.stream
-    if reel.is_raw or not stream.time_base:
+def _packets(demuxer: Demuxer, offset: int) -> Iterator[tuple[int, av.Packet]]:
+    """Yield packets with their times in the file, from a keyframe near `offset` on."""
+    stream = demuxer.stream
+    if demuxer.is_raw or not stream.time_base:
         return
     origin, tick, begun = stream.start_time or 0, stream.time_base * SECOND, False
     if offset > 0:
-        reel.container.seek(origin + int(offset / tick), stream=stream)
-    for packet in reel.container.demux(stream):
+        demuxer.container.seek(origin + int(offset / tick), stream=stream)
+    for packet in iter(demuxer.take, None):
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is not None and (begun := begun or packet.is_keyframe):
             yield int((stamp - origin) * tick), packet
 
 
 def _copy_packets(recording: Recording, wanted: range, copy: Path) -> int:
+    """Copy the wanted times to an MP4 file without decoding them, and return the time of the first packet."""
     first = None
-    with Reel(recording.path) as reel, av.open(str(copy), "w") as container:
-        stream = container.add_stream_from_template(reel.stream, opaque=True)
-        for time, packet in _packets(reel, wanted.start):
+    with Demuxer(recording.path) as demuxer, av.open(str(copy), "w") as container:
+        stream = container.add_stream_from_template(demuxer.stream, opaque=True)
+        for time, packet in _packets(demuxer, wanted.start):
             if first is not None and time > wanted.stop and packet.is_keyframe:
                 break
             first = time if first is None else first
@@ -183,18 +201,3 @@ def _copy_packets(recording: Recording, wanted: range, copy: Path) -> int:
     if first is None:
         raise ValueError("no packets")
     return first
-
-
-def _glance(frame: av.VideoFrame) -> Bytes:
-    return np.asarray(frame.reformat(GLANCE[1], GLANCE[0], "gray", interpolation="AREA").to_ndarray(), np.uint8)
-
-
-def _motion(glances: Iterator[Bytes]) -> float:
-    return sum(changed_share(*pair) for pair in pairwise(glances))
-
-
-def changed_share(picture: np.ndarray, other: np.ndarray) -> float:
-    """Of the pixels. A change of light, which takes in most of the picture, counts for little."""
-    difference = picture.astype(np.int16) - other
-    share = float(np.mean(abs(difference - np.median(difference)) > CHANGE))
-    return share if share < 0.3 else share / 1000

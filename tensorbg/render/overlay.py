@@ -1,4 +1,4 @@
-"""The footage of a store with its masks laid over it."""
+"""A video of a store's footage with its masks laid over it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -6,69 +6,80 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from tensorbg.cli.tables import clock_text
 from tensorbg.queries.areas import box_of
 from tensorbg.queries.reading import Reading, chunks_of
 from tensorbg.queries.results import Results
-from tensorbg.render.lettering import lettered
 from tensorbg.render.outputs import writing
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.regions import Mask
 from tensorbg_storage.backends.paths import place
+from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.footage.video.writing import Planes, write_planes
+from tensorbg_storage.footage.video.writing import OutputFrame, Planes, write_video
 
 TINT = 106, 202, 222  # magenta, which few scenes have, as Y, Cb and Cr
-BLACK, WHITE, GREY = 16, 235, 128
+BLACK, WHITE, NO_COLOUR = 16, 235, 128
 CRF = 23
-CAPTION_ROWS = 240  # of the frame, for each pixel in a dot of the caption; smaller frames have none
+LEAST_CAPTIONED_ROWS = 240  # A caption would hide too much of a smaller frame.
+CAPTION_SIZE = 1 / 22  # of the frame's height
 
 
-def render(results: Results, output: Path) -> int:
-    """Write every stored frame of the time range, closing up the gaps, and count them."""
+def write_overlay(results: Results, output: Path) -> int:
+    """Write every stored frame of the time range, with the gaps closed up, and return the number of frames."""
     if len(results.cameras) > 1:
         names = ", ".join(camera.name for camera in results.cameras)
         raise TensorbgError(f"a video shows one camera, and there are {names}; choose one with --camera")
-    steps = [_checked_step(reading, places) for _, reading, places in results.readings()]
+    steps = []
+    for _, reading, rows in results.readings():
+        _check_footage_exists(reading, rows)
+        steps.append(reading.step)
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
-    frames = (frame for _, reading, places in results.readings() for frame in _overlaid(results, reading, places))
-    with writing(output) as partial, closing(frames):
-        return write_planes(partial, frames, SECOND / steps[0], CRF)
+    frames = (frame for _, reading, rows in results.readings() for frame in _overlaid(results, reading, rows))
+    with writing(output) as temporary, closing(frames):
+        return write_video(temporary, frames, SECOND / steps[0], crf=CRF, tags={"comment": NOT_FOOTAGE})
 
 
-def _checked_step(reading: Reading, places: range) -> int:
-    """A recording that is gone should be told of now, not after an hour of encoding."""
-    files, _ = reading.playback.trace(reading.frames[places.start : places.stop])
-    for number in np.unique(files).tolist():
-        if not place(reading.playback.records[number].path).exists():
-            reading.playback.part(number)
-    return reading.step
+def _check_footage_exists(reading: Reading, rows: range) -> None:
+    """Raise `SourceGone` for a missing recording now, and not after an hour of encoding."""
+    recordings, _ = reading.playback.trace(reading.frames[rows.start : rows.stop])
+    for recording in np.unique(recordings).tolist():
+        if not place(reading.playback.records[recording].path).exists():
+            reading.playback.part(recording)
 
 
-def _overlaid(results: Results, reading: Reading, places: range) -> Iterator[tuple[Planes, int]]:
+def _overlaid(results: Results, reading: Reading, rows: range) -> Iterator[OutputFrame]:
     @lru_cache(1)
     def clock(second: int) -> str:
         return clock_text(results.calendar.shown([second * SECOND])[0])
 
-    frames = reading.playback.frames(reading.frames[places.start : places.stop])
-    for at, frame, valid, mask in zip(places, frames, reading.valid(places), _masks(reading, places), strict=True):
+    numbers = reading.frames[rows.start : rows.stop]
+    frames, displays = reading.playback.frames(numbers), reading.playback.displays(numbers)
+    columns = rows, frames, displays, reading.valid(rows), _masks(reading, rows)
+    for row, frame, display, valid, mask in zip(*columns, strict=True):
         y, u, v = (plane.copy() for plane in frame.yuv())
-        if (sound := valid and frame.valid) and mask is not None:
+        caption = clock(int(reading.times[row]) // SECOND)
+        if not (valid and frame.valid):
+            caption += " damaged"
+        elif mask is not None:
             _tint((y, u, v), mask)
-        _caption((y, u, v), clock(int(reading.times[at]) // SECOND) + " damaged" * (not sound))
-        yield (y, u, v), reading.step
+        if len(y) >= LEAST_CAPTIONED_ROWS:
+            _add_caption((y, u, v), caption)
+        yield OutputFrame((y, u, v), reading.step, display)
 
 
-def _masks(reading: Reading, places: range) -> Iterator[Mask | None]:
-    for chunk in chunks_of(places):
+def _masks(reading: Reading, rows: range) -> Iterator[Mask | None]:
+    """Yield each frame's mask, or None in a chunk that has no foreground and need not be read."""
+    for chunk in chunks_of(rows):
         yield from reading.masks(chunk) if reading.busy(chunk) else [None] * len(chunk)
 
 
 def _tint(planes: Planes, mask: Mask) -> None:
-    """Half and half, in place."""
+    """Mix the foreground with the tint in equal parts, in place."""
     if (box := box_of(mask)) is None:
         return
     top, left = box.top // 2, box.left // 2
@@ -81,16 +92,19 @@ def _tint(planes: Planes, mask: Mask) -> None:
         np.copyto(pixels, pixels // 2 + np.uint8(colour // 2), where=where)
 
 
-def _caption(planes: Planes, text: str) -> None:
-    """At the bottom left, since cameras mostly put their own at the top."""
+def _add_caption(planes: Planes, text: str) -> None:
+    """Write at the bottom left, in place, since most cameras put their own caption at the top."""
     luma, *chroma = planes
-    if scale := len(luma) // CAPTION_ROWS:
-        dots = _caption_pixels(text, scale)[:, : luma.shape[1]]
-        luma[-len(dots) :, : dots.shape[1]] = dots
-        for plane in chroma:
-            plane[-(len(dots) // 2) :, : dots.shape[1] // 2] = GREY
+    label = _label(text, round(len(luma) * CAPTION_SIZE))[:, : luma.shape[1]]
+    luma[-len(label) :, : label.shape[1]] = label
+    for plane in chroma:
+        plane[-(len(label) // 2) :, : label.shape[1] // 2] = NO_COLOUR
 
 
 @lru_cache(1)
-def _caption_pixels(text: str, scale: int) -> Bytes:
-    return np.where(lettered(text, scale), WHITE, BLACK).astype(np.uint8)
+def _label(text: str, size: int) -> Bytes:
+    """Return the luma of white text on black, for letters of `size` pixels."""
+    font = ImageFont.load_default(size)
+    label = Image.new("L", (round(font.getlength(text)) + size // 2, size * 5 // 4), BLACK)
+    ImageDraw.Draw(label).text((label.width / 2, label.height / 2), text, WHITE, font, anchor="mm")
+    return np.asarray(label)

@@ -13,9 +13,7 @@ import tensorbg
 from archives import RATE, record
 from clips import write_video
 from tensorbg.cli import main
-from tensorbg.render import excerpts as skimming
-from tensorbg.render import outputs
-from tensorbg.render import overlay as render
+from tensorbg.render import excerpts, outputs, overlay
 from tensorbg.render.preview import preview
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
@@ -81,7 +79,7 @@ def test_an_interrupted_render_leaves_the_old_file_and_no_other(cli, site, tmp_p
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(render, "_tint", interrupt)
+    monkeypatch.setattr(overlay, "_tint", interrupt)
     (tmp_path / "out.mp4").write_text("old")
     assert cli("render", site / "out", "-o", "out.mp4", "--overwrite")[0] == 130
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -126,7 +124,7 @@ def test_what_needs_footage_says_when_it_is_gone(cli, site, tmp_path, request):
 
 def test_preview_finds_motion_and_gives_the_masks_of_a_run(site):
     variants = [Settings.parse({"sensitivity": value, "tensor_every": 0}) for value in (0.1, 1)]
-    moments = preview(skimming.Skimmed([site / "in"], Clock(), None), variants, None, {})
+    moments = preview(excerpts.ExcerptArchive([site / "in"], Clock(), None), variants, None, {})
     masks = tensorbg.segment(FRAMES, source_fps=RATE, workers=1)
     for moment in moments:
         [number] = np.flatnonzero((moment.picture == FRAMES).all((1, 2, 3)))
@@ -135,9 +133,9 @@ def test_preview_finds_motion_and_gives_the_masks_of_a_run(site):
 
 
 def test_preview_indexes_only_a_stretch_of_a_large_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(skimming, "LARGE_FILE", 0)
+    monkeypatch.setattr(excerpts, "LARGE_FILE", 0)
     path = write_video(tmp_path / "long.mp4", FRAMES, RATE, "libx264rgb", pix_fmt="rgb24", g=10, qp=0)
-    source, times = skimming.Skimmed([path], Clock(), None).around(15 * 10**9, 2 * 10**9, tmp_path)
+    source, times = excerpts.ExcerptArchive([path], Clock(), None).around(15 * 10**9, 2 * 10**9, tmp_path)
     assert times[0] == 13 * 10**9 and 40 < source.count <= 50  # it ends at a keyframe
     np.testing.assert_array_equal(next(source.frames([20])).rgb(), FRAMES[150])
 
@@ -165,7 +163,7 @@ def test_evaluate_tells_missed_from_false_and_from_not_observed(cli, site, tmp_p
 
 def test_evaluate_takes_its_own_events_and_frame_numbers(cli, site, tmp_path):
     (tmp_path / "own.csv").write_text(cli("events", site / "out", "--format", "csv")[1])
-    (tmp_path / "frames.csv").write_text("start_frame,end_frame\n31,45\n135,149\n")
+    (tmp_path / "frames.csv").write_text("Start Frame,End Frame\n31,45\n135,149\n")
     for store, name in (site / "out", "own.csv"), (site / "out/cam/2026-03-01.zarr", "frames.csv"):
         scores = json.loads(cli("evaluate", store, "--events", name, "--tolerance", "0", "--json")[1])
         assert scores["precision"] == scores["recall"] == 1

@@ -1,14 +1,17 @@
-"""Reading again the footage that a store was made from."""
+"""Reading again the footage that a store was made from, with its ignored regions blanked."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.footage import Frame
+from tensorbg_core.footage import Bytes, Frame
+from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
 from tensorbg_storage.backends.paths import place
 from tensorbg_storage.footage.archive.archive import Archive
@@ -16,58 +19,104 @@ from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
 from tensorbg_storage.footage.video.file import Video
+from tensorbg_storage.footage.video.writing import Display, Planes
 from tensorbg_storage.store.records import Record
 from tensorbg_storage.store.store import Store
+
+BLANK_MARGIN = 4  # Chroma is stored at half size and interpolated, which carries colour up to 3 pixels.
+GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, since damaged frames are black.
 
 
 class SourceGone(TensorbgError):
     """The footage has been deleted, moved or changed."""
 
 
+def blanked_pixels(ignored: dict[str, str], shape: tuple[int, int]) -> Mask:
+    """Return the (height, width) mask of the ignored regions and a margin around them."""
+    return maximum_filter(~outside(ignored, shape), 2 * BLANK_MARGIN + 1)
+
+
+@dataclass(frozen=True)
+class BlankedFrame:
+    """A frame that is plain grey within a mask from `blanked_pixels`."""
+
+    frame: Frame
+    blanked: Mask
+
+    @property
+    def valid(self) -> bool:
+        return self.frame.valid
+
+    def rgb(self) -> Bytes:
+        return np.where(self.blanked[..., None], np.uint8(GREY_RGB), self.frame.rgb())
+
+    def yuv(self) -> Planes:
+        luma, *chroma = self.frame.yuv()
+        blue, red = (np.where(self.blanked[::2, ::2], np.uint8(GREY_CHROMA), plane) for plane in chroma)
+        return np.where(self.blanked, np.uint8(GREY_LUMA), luma), blue, red
+
+
 class Playback:
-    """Frames by the numbers in the store's `frame`. Only the recordings that hold them are opened."""
+    """The source frames of a store, by the numbers in its `frame` coordinate.
+
+    Every picture of a store's footage comes from here, so that none shows an ignored region. A recording is opened
+    only when one of its frames is asked for.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store, self.records = store, store.provenance.sources
         self._source = Source(tuple(record.stretch(None, store.layout.shape) for record in self.records), [], {})
-        self.part = cache(self._part)
+        self.part = cache(self._find_part)
 
     def trace(self, numbers: Integers) -> tuple[Integers, Integers]:
-        """The place in `records` of each frame, and its number in that file."""
+        """Return each frame's recording, as an index into `records`, and its number in that recording."""
         return self._source.trace(numbers)
 
     def frames(self, numbers: Integers) -> Iterator[Frame]:
-        """For rising numbers. Raises `SourceGone` on reaching a recording that cannot be read."""
-        places, within = self.trace(np.asarray(numbers))
-        for n in np.unique(places).tolist():
-            yield from self.part(n).read(within[places == n], self.store.layout.shape)
+        """Yield the frames with these rising numbers. Raise `SourceGone` at a recording that cannot be read."""
+        recordings, within = self.trace(np.asarray(numbers))
+        for recording in np.unique(recordings).tolist():
+            for frame in self.part(recording).read(within[recordings == recording], self.store.layout.shape):
+                yield frame if self._blanked is None else BlankedFrame(frame, self._blanked)
+
+    def displays(self, numbers: Integers) -> Iterator[Display]:
+        """Yield the pixel aspect and the colour tags of each of the frames with these rising numbers."""
+        recordings, counts = np.unique(self.trace(np.asarray(numbers))[0], return_counts=True)
+        for recording, count in zip(recordings.tolist(), counts.tolist(), strict=True):
+            yield from [Display.of(self.part(recording), self.store.layout.shape)] * count
 
     @cached_property
-    def _caches(self) -> list[Index]:
-        """Indexing a recording again would read all of it."""
+    def _blanked(self) -> Mask | None:
+        ignored = self.store.provenance.settings.get("ignore")
+        return blanked_pixels(ignored, self.store.layout.shape) if ignored else None
+
+    @cached_property
+    def _saved_indexes(self) -> list[Index]:
+        """The indexes that runs left in the store or in its archive. Indexing a recording again reads all of it."""
         path: Any = self.store.folder.path
         return [Index(folder=folder) for folder in (path / INDEX, *(up / DAILY_INDEX for up in list(path.parents)[:2]))]
 
-    def _part(self, n: int) -> Part:
-        record, path = self.records[n], place(self.records[n].path)
+    def _find_part(self, recording: int) -> Part:
+        """Return the index of a recording, if the file still holds the frames that the store was made from."""
+        record = self.records[recording]
+        path = place(record.path)
         if not path.exists():
             raise SourceGone(
                 f"this needs the footage, and {path} is gone; if it has moved, give `tensorbg run` its new place"
             )
-        known = (part for index in self._caches for part in index.known(record.key, path, record.named))
+        known = (part for index in self._saved_indexes for part in index.known(record.key, path, record.named))
         for part in known:
             if part.fingerprint == record.fingerprint and (path.is_dir() or path.stat().st_size == part.size):
                 return part
         with suppress(TensorbgError):
             archive = Archive([path], index=Index(record.rate))
             for part in (archive.index.part(found) for _, found in archive.starts if found.key == record.key):  # type: ignore[assignment]
-                if isinstance(part, Part) and _holds(part, record):
+                if isinstance(part, Part) and _is_same_or_grown(part, record):
                     return part
         raise SourceGone(f"this needs the footage, and {path} has changed since the run; run it again first")
 
 
-def _holds(part: Part, record: Record) -> bool:
-    """It is the same, or has only grown."""
+def _is_same_or_grown(part: Part, record: Record) -> bool:
     grown = part.count > record.first + record.frames and (not isinstance(part, Video) or part.size > record.size)
     return part.fingerprint == record.fingerprint or (
         grown and part.checkpoints[: len(record.checkpoints)] == record.checkpoints

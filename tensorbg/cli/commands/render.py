@@ -33,13 +33,13 @@ def render(
         Replace the file even if tensorbg did not write it.
     """
     from tensorbg.render import outputs
-    from tensorbg.render.overlay import render as write
+    from tensorbg.render.overlay import write_overlay
     from tensorbg_storage.footage.video.writing import SUFFIXES
 
     results = scope.open(store)
     footage = outputs.recorded_footage(results.cameras)
     path = outputs.checked_file(output, SUFFIXES, overwrite=overwrite, footage=footage)
-    print(f"Wrote {counted(write(results, path), 'frame')} to {path}")
+    print(f"Wrote {counted(write_overlay(results, path), 'frame')} to {path}")
 
 
 def clips(
@@ -66,21 +66,20 @@ def clips(
     ids
         Only the event with this id. May be repeated.
     overwrite
-        Replace files of the same names. By default, they are kept.
+        Replace files of the same names, even if tensorbg did not write them. By default, they are kept.
     """
     from tensorbg.render import outputs
-    from tensorbg.render.clips import clip_paths, with_ids, write_clips
+    from tensorbg.render.clips import with_ids, write_clips
 
     if (folder := outputs.outside_stores(output)).exists() and not folder.is_dir():
         raise TensorbgError(f"{folder} is a file; give -o a folder")
     results = scope.open(store)
     events = with_ids(results.events(**chosen.keywords()), ids)
-    paths = [outputs.outside_stores(path) for path in clip_paths(events, folder, best_frame)]
-    outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
     done = write_clips(results, events, folder, best_frame, overwrite)
     if done.skipped and not done.written and not done.kept:
         (name, reason), *others = done.skipped.items()
-        raise TensorbgError(f"cannot save {name}{f' or the {len(others):,} more' * bool(others)}: {reason}")
+        more = f" or the {len(others):,} others" if others else ""
+        raise TensorbgError(f"cannot save {name}{more}: {reason}")
     for name, reason in done.skipped.items():
         print(f"tensorbg: skipped {name}:", *reason.splitlines(), file=sys.stderr)
     print(f"Wrote {counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
@@ -124,16 +123,14 @@ def preview(
     regions
         A region to outline: NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
     ignore
-        A region to outline and to take as background, given likewise.
+        A region to blank and to take as background, given in the same way.
     overwrite
         Replace the image even if tensorbg did not write it.
     """
-    from PIL import Image
-
     from tensorbg.render import outputs
-    from tensorbg.render.excerpts import Skimmed
+    from tensorbg.render.contact_sheet import contact_sheet
+    from tensorbg.render.excerpts import ExcerptArchive
     from tensorbg.render.preview import preview as compute
-    from tensorbg.render.sheet import sheet
     from tensorbg_flows.config.files import read_assignments, read_config
     from tensorbg_flows.config.request import StoreOptions, parse
     from tensorbg_storage.footage import Clock
@@ -143,7 +140,7 @@ def preview(
     settings, options = parse(given | {"tensor_every": 0}, StoreOptions)
     variants = _variants(settings, sensitivity)
     _refuse_stores(input)
-    archive = Skimmed(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)
+    archive = ExcerptArchive(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)
     output = _unused_name() if output is None else output
     inputs = [file for recording in archive.recordings for file in recording.images or [recording.path]]
     inputs += [
@@ -151,7 +148,7 @@ def preview(
     ]
     path = outputs.checked_file(output, outputs.IMAGE_SUFFIXES, overwrite=overwrite, footage=inputs)
     moments = compute(archive, list(variants.values()), at, options.regions)
-    outputs.save_image(path, Image.fromarray(sheet(moments, list(variants), options.regions, settings.ignore)))
+    outputs.save_image(path, contact_sheet(moments, list(variants), options.regions, settings.ignore))
     print(f"Wrote {path}: {', '.join(variants)} at {', '.join(moment.time for moment in moments)}")
 
 
@@ -161,7 +158,7 @@ def _unused_name() -> str:
 
 
 def _variants(settings: "Settings", asked: list[float] | None) -> dict[str, "Settings"]:
-    """By their titles."""
+    """Return the settings for each column of the image, by its title."""
     if (usual := getattr(settings.method, "sensitivity", None)) is None:
         if asked:
             raise TensorbgError(f"method {settings.method.name} has no sensitivity; use --set for its own settings")

@@ -1,64 +1,109 @@
-"""Writing pictures as a video that ordinary players show."""
+"""Writing frames as an H.264 video that players show in the shape and colours of its source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange
 
 from tensorbg_core.footage import Bytes
-from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
+from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.footage.video.demuxer import ANY_METADATA
+from tensorbg_storage.footage.video.demuxer import Reel as Demuxer
+from tensorbg_storage.footage.video.file import Video
 
-Planes = tuple[Bytes, Bytes, Bytes]  # as `Frame.yuv` gives them
+Planes = tuple[Bytes, Bytes, Bytes]  # Y, Cb and Cr, as `Frame.yuv` gives them
 
 SUFFIXES = (".mp4", ".mov", ".mkv")
-TICKS = 90_000  # in a second; the usual rates divide it
+TICKS = 90_000  # in a second; the usual frame rates divide it
 LONGEST_FRAME = 3600 * SECOND  # MP4 counts a frame's ticks in 32 bits
 
-
-def write_video(path: Path, frames: Iterable[Bytes], shape: tuple[int, int], rate: int, comment: str) -> None:
-    """Encode RGB frames of even height and width as H.264, at a quality that keeps fine detail."""
-    with av.open(str(path.absolute()), "w") as container:
-        container.metadata["comment"] = comment
-        stream = container.add_stream("h264", rate=rate, options={"crf": "16", "preset": "veryfast"})
-        stream.codec_context.height, stream.codec_context.width = shape
-        stream.codec_context.thread_count = 1  # or the pixels would depend on the number of cores
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
-        container.mux(stream.encode())
+# FFmpeg numbers colour matrices, primaries and transfer functions as ITU-T H.273 does.
+UNSPECIFIED, BT601 = 2, 6
+# The matrices that the scaler can convert between, with its names for them.
+_MATRIX_NAMES = {1: "ITU709", 4: "FCC", 5: "ITU601", 6: "ITU601", 7: "SMPTE240M", 9: "BT2020"}
 
 
-def write_planes(path: Path, frames: Iterable[tuple[Planes, int]], rate: float, crf: int, title: str = "") -> int:
-    """Encode frames as H.264 on all cores, each shown for its nanoseconds, and count them. All get the first's size."""
+class Display(NamedTuple):
+    """How a player should show the planes of a frame. The defaults suit planes that were made from RGB."""
+
+    pixel_aspect: Fraction = Fraction(1)  # a pixel's width over its height, or "sample aspect ratio"
+    matrix: int = BT601
+    primaries: int = UNSPECIFIED
+    transfer: int = UNSPECIFIED
+
+    @classmethod
+    def of(cls, part: Part, shape: tuple[int, int]) -> "Display":
+        """Read it from the header of a recording, whose frames are turned upright and scaled to `shape`."""
+        stretch = Fraction(part.shape[1] * shape[0], part.shape[0] * shape[1])
+        if not isinstance(part, Video):
+            return cls(stretch)
+        with Demuxer(part.path) as demuxer:
+            decoder, aspect = demuxer.decoder, Fraction(demuxer.stream.sample_aspect_ratio or 1)
+            matrix = decoder.colorspace if decoder.colorspace in _MATRIX_NAMES else UNSPECIFIED
+            if not (decoder.pix_fmt or "").startswith(("yu", "uy", "nv")):  # `Frame.yuv` converts these by BT.601.
+                matrix = BT601
+            aspect = 1 / aspect if part.orientation.transpose else aspect
+            return cls(aspect * stretch, matrix, decoder.color_primaries, decoder.color_trc)
+
+
+class OutputFrame(NamedTuple):
+    planes: Planes
+    duration: int  # nanoseconds
+    display: Display = Display()
+
+
+def write_video(
+    path: Path, frames: Iterable[OutputFrame], rate: float, *, crf: int, tags: Mapping[str, str], threads: int = 0
+) -> int:
+    """Encode frames as H.264, and return how many there were.
+
+    Parameters
+    ----------
+    path
+        The file to write. Its suffix, one of `SUFFIXES`, chooses the container.
+    frames
+        At least one frame. All are converted to the size and the colour matrix of the first.
+    rate
+        The usual number of frames a second. Each frame still lasts for its own duration.
+    crf
+        The encoder's constant rate factor. Lower values give better pictures and larger files.
+    tags
+        The file's metadata, such as its comment and title.
+    threads
+        The number of encoder threads, or 0 for all cores. The pixels depend on it slightly.
+    """
+    rest = iter(frames)
+    first = next(rest)
     count = elapsed = tick = 0
-    lengths: dict[int | None, int] = {}  # of the frames that the encoder holds, which forgets them
+    durations: dict[int | None, int] = {}  # in ticks, by timestamp, since the encoder does not pass them on
     options = {} if path.suffix.lower() == ".mkv" else {"movflags": "faststart"}
     with av.open(str(path.absolute()), "w", options=options) as container:
-        container.metadata.update({"comment": NOT_FOOTAGE, "title": title})
+        container.metadata.update(tags)
         usual = max(Fraction(rate).limit_denominator(1001), Fraction(SECOND, LONGEST_FRAME))
         # With B-frames, MP4 gets the length of a video wrong if its rate varies.
         stream = container.add_stream("h264", rate=usual, options={"crf": str(crf), "preset": "superfast", "bf": "0"})
-        stream.time_base = stream.codec_context.time_base = unit = Fraction(1, TICKS)
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", 0
+        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS)
+        _configure(stream.codec_context, first, threads)
 
-        def encode(frame: av.VideoFrame | None) -> None:
-            for packet in stream.encode(frame):
-                packet.duration = lengths.pop(packet.pts)
+        def encode(picture: av.VideoFrame | None) -> None:
+            for packet in stream.encode(picture):
+                packet.duration = durations.pop(packet.pts)
                 container.mux(packet)
 
-        for count, (planes, length) in enumerate(frames, 1):
-            frame = _even_frame(planes)
-            if count == 1:
-                stream.codec_context.height, stream.codec_context.width = frame.height, frame.width
-            elapsed += min(length, LONGEST_FRAME)
-            frame.pts, frame.time_base = tick, unit
-            lengths[tick] = max(1, round(elapsed * TICKS / SECOND) - tick)
-            tick += lengths[tick]
-            encode(frame)
+        for frame in chain([first], rest):
+            picture = _video_frame(frame, first.display.matrix)
+            picture.pts, picture.time_base = tick, Fraction(1, TICKS)
+            count, elapsed = count + 1, elapsed + min(frame.duration, LONGEST_FRAME)
+            durations[tick] = max(1, round(elapsed * TICKS / SECOND) - tick)
+            tick += durations[tick]
+            encode(picture)
         encode(None)
     return count
 
@@ -71,12 +116,23 @@ def read_tags(path: Path) -> dict[str, str]:
     return {}
 
 
-def _even_frame(planes: Planes) -> av.VideoFrame:
-    """H.264 has no odd sizes, so a last row or column may be repeated."""
-    luma, *chroma = planes
-    if any(size % 2 for size in luma.shape):
+def _configure(encoder: av.VideoCodecContext, first: OutputFrame, threads: int) -> None:
+    display = first.display
+    encoder.height, encoder.width = (size + size % 2 for size in first.planes[0].shape)
+    encoder.thread_type, encoder.thread_count = "FRAME", threads
+    encoder.sample_aspect_ratio = display.pixel_aspect.limit_denominator(1000)
+    encoder.colorspace, encoder.color_primaries, encoder.color_trc = display.matrix, display.primaries, display.transfer
+    encoder.color_range = ColorRange.MPEG  # `Frame.yuv` gives limited range, whatever the source has.
+
+
+def _video_frame(frame: OutputFrame, matrix: int) -> av.VideoFrame:
+    luma, *chroma = frame.planes
+    if any(size % 2 for size in luma.shape):  # H.264 has no odd sizes, so the last row or column is repeated.
         luma = np.pad(luma, [(0, size % 2) for size in luma.shape], "edge")
-    frame = av.VideoFrame(luma.shape[1], luma.shape[0], "yuv420p")
-    for plane, pixels in zip(frame.planes, (luma, *chroma), strict=True):
+    picture = av.VideoFrame(luma.shape[1], luma.shape[0], "yuv420p")
+    for plane, pixels in zip(picture.planes, (luma, *chroma), strict=True):
         np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width] = pixels
-    return frame
+    source, target = _MATRIX_NAMES.get(frame.display.matrix), _MATRIX_NAMES.get(matrix)
+    if source and target and source != target:
+        return picture.reformat(format="rgb24", src_colorspace=source).reformat(format="yuv420p", dst_colorspace=target)
+    return picture
