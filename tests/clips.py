@@ -51,3 +51,41 @@ def moving_pattern(count=40, shape=(48, 64), seed=0):
     ramp = np.stack([128 + 80 * np.sin((x + t) / 9 + y / 7 + phase) for phase in range(3)], axis=-1)
     ramp[((x - 2 * t) % shape[1] < 10) & (abs(y - shape[0] // 3) < 6)] = 240, 30, 30
     return (ramp + np.random.default_rng(seed).integers(-4, 5, ramp.shape)).astype(np.uint8)
+
+
+def write_fields(path, count=40):
+    """Write raw H.264 of 16x32 in which each field is a packet (PAFF) and every second frame is disposable.
+
+    No encoder at hand writes this. Each field is one uncompressed macroblock: frame n has luma 20 + 4n in its top field
+    and 2 more in its bottom field. The syntax is that of section 7.3 of the standard.
+    """
+
+    def golomb(*values):
+        return "".join(f"{value + 1:b}".zfill(2 * (value + 1).bit_length() - 1) for value in values)
+
+    def padded(bits):
+        bits += "0" * (-len(bits) % 8)
+        return int(bits, 2).to_bytes(len(bits) // 8)
+
+    def unit(header, payload):
+        return b"\0\0\0\1" + bytes([header]) + payload
+
+    # Main profile, level 3; 8 bits each for frame_num and the picture order; two references; one macroblock a field.
+    sequence = bytes([77, 0, 30]) + padded(golomb(0, 4, 0, 4, 2) + "0" + golomb(0, 0) + "00100" + "1")
+    picture = padded(golomb(0, 0) + "00" + golomb(0, 0, 0) + "000" + golomb(0, 0, 0) + "000" + "1")
+    units = [unit(0x67, sequence), unit(0x68, picture)]
+    for frame in range(count):
+        n = frame % 10  # since the last keyframe
+        for bottom in 0, 1:
+            is_idr, is_reference = n == 0 and not bottom, n % 2 == 0
+            bits = golomb(0, 7, 0) + f"{(n + 1) // 2:08b}1{bottom}"  # an intra slice, frame_num and which field
+            if is_idr:
+                bits += golomb(frame // 10)
+            bits += f"{2 * n + bottom:08b}"
+            if is_reference:
+                bits += "00" if is_idr else "0"
+            samples = bytes([20 + 4 * frame + 2 * bottom] * 256 + [128] * 128)
+            header = (0x60 if is_reference else 0) | (5 if is_idr else 1)
+            units.append(unit(header, padded(bits + golomb(0, 25)) + samples + b"\x80"))  # 25 is I_PCM
+    Path(path).write_bytes(b"".join(units))
+    return Path(path)

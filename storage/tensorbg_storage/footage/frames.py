@@ -22,7 +22,7 @@ DECODER_LIMIT = {"max_pixels": str((8192 + 128) * (4320 + 128))}
 # The values of AVColorSpace that the scaler accepts. Cameras also write reserved ones.
 _KNOWN_MATRICES = frozenset({0, 1, 2, 4, 5, 6, 7, 9})
 _UNSPECIFIED_MATRIX = 2
-# JPEG images get the colours that image viewers show. For video, that would take longer than decoding.
+# These flags give JPEG images the colours that image viewers show. They are too slow to use for video.
 _AS_LIBJPEG = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
@@ -36,7 +36,7 @@ def check_size(name: object, shape: Shape) -> None:
 
 
 class Orientation(NamedTuple):
-    """What turns a stored picture upright: a transposition, then flips."""
+    """The steps that turn a stored picture upright: a transposition, then flips."""
 
     transpose: bool = False
     flip_y: bool = False
@@ -44,7 +44,7 @@ class Orientation(NamedTuple):
 
     @classmethod
     def of(cls, frame: VideoFrame) -> "Orientation":
-        """From the display matrix, which shows the point (x, y) at (a·x + c·y, b·x + d·y)."""
+        """Read the frame's display matrix, which shows the point (x, y) at (a·x + c·y, b·x + d·y)."""
         # Not `frame.side_data`, which ties the frame into a reference cycle and so delays freeing it.
         matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]  # the stub lacks __init__
         if matrix is None:
@@ -109,7 +109,7 @@ class Picture:
         if layout == "yuv420p" and fits and frame.color_range != ColorRange.JPEG:
             return frame
         if not layout.startswith(("yu", "uy", "nv")):
-            # By way of RGB, so that equal pictures give equal planes whether stored as grey, palette or colour.
+            # Convert through RGB, so that equal pictures give equal planes whether stored as grey, palette or colour.
             # A new frame drops the tags, such as the siting of chroma, which would change them too.
             frame, matrix = from_pixels(cast(Bytes, self._as_rgb().to_ndarray())), Colorspace.ITU601
         return _scalers.yuv.reformat(
@@ -145,7 +145,7 @@ def from_pixels(pixels: Bytes) -> VideoFrame:
 
 
 def fitted(pixels: Bytes, width: int, height: int) -> Bytes:
-    """As large as fits, in its own proportions."""
+    """Scale a picture to the largest size that fits in `width` by `height` pixels, keeping its proportions."""
     scale = min(height / pixels.shape[0], width / pixels.shape[1])
     height, width = (max(round(size * scale), 2) for size in pixels.shape[:2])
     way = "AREA" if scale < 1 else "BICUBIC"

@@ -12,8 +12,9 @@ from typing import cast
 import av
 import numpy as np
 from av.video.codeccontext import VideoCodecContext
+from PIL import Image
 
-from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Frame
 from tensorbg_storage.backends.paths import Location, Place, Remote, ahead, place
 from tensorbg_storage.footage.frames import (
@@ -23,28 +24,20 @@ from tensorbg_storage.footage.frames import (
     Picture,
     Shape,
     check_size,
-    from_pixels,
     size_text,
 )
 from tensorbg_storage.footage.packed import Integers, Packed
+from tensorbg_storage.footage.reading import changed, reading
 from tensorbg_storage.footage.source import Part, checkpoints
 from tensorbg_storage.footage.timing import DEFAULT_RATE, steady_times, usual_rate
 
-# For each extension, the encoder and the pixel format that colour is written in.
-ENCODERS = {
-    ".png": ("png", "rgb24"),
-    ".jpg": ("mjpeg", "yuvj444p"),
-    ".jpeg": ("mjpeg", "yuvj444p"),
-    ".bmp": ("bmp", "bgr24"),
-    ".tif": ("tiff", "rgb24"),
-    ".tiff": ("tiff", "rgb24"),
-}
+ENCODERS = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")  # the extensions of images that are read and written
 # The first two bytes choose the decoder, as extensions often lie.
 _DECODERS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"II": "tiff", b"MM": "tiff"}
 
 
 def read_grey(path: Location) -> Bytes:
-    """An image as (height, width) bytes. Greys keep their exact values, in a palette or in three equal channels too."""
+    """Read an image as (height, width) uint8. Greys keep their exact values, even from a palette or RGB file."""
     data = _contents(place(path))
     check_size(path, _stored_shape(data))
     frame = _decoded(data)
@@ -60,15 +53,14 @@ def write_image(path: str | Path, rgb: Bytes) -> None:
     path = Path(path)
     if path.suffix.lower() not in ENCODERS:
         raise TensorbgError(f"cannot write {path}: the name must end in one of {', '.join(ENCODERS)}")
-    codec, layout = ENCODERS[path.suffix.lower()]
     try:
-        path.write_bytes(encoded(from_pixels(rgb), codec, "gray" if rgb.ndim == 2 and codec != "mjpeg" else layout))
+        Image.fromarray(rgb).save(path, quality=95, subsampling="4:4:4")  # only JPEG uses these options
     except OSError as error:
-        raise TensorbgError(f"cannot write {path}: {error.strerror}") from error
+        raise TensorbgError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def encoded(frame: av.VideoFrame, codec: str, layout: str, quantiser: int = 2) -> bytes:
-    """As an image file. 2 is JPEG's finest ordinary quantiser."""
+    """Encode a frame as an image file in the pixel format `layout`. A lower `quantiser` gives a finer JPEG."""
     encoder = cast(VideoCodecContext, av.CodecContext.create(codec, "w"))
     encoder.height, encoder.width, encoder.pix_fmt = frame.height, frame.width, layout
     encoder.thread_count, encoder.qmin, encoder.qmax = 1, quantiser, quantiser
@@ -77,6 +69,8 @@ def encoded(frame: av.VideoFrame, codec: str, layout: str, quantiser: int = 2) -
 
 @dataclass(frozen=True)
 class ImageFolder(Part):
+    """Indexed images of one folder, each of which is a frame."""
+
     names: bytes  # joined by slashes and compressed
     dated: bool
 
@@ -87,15 +81,21 @@ class ImageFolder(Part):
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
         names = os.fsdecode(zlib.decompress(self.names)).split("/")
-        for data in _each(self.path, (self.path / names[number] for number in numbers)):
+        contents = _read_all(self.path, (self.path / names[number] for number in numbers))
+        for number, data in zip(numbers, contents, strict=True):
+            if zlib.crc32(data) != self.checksums[number]:
+                raise changed(self.path / names[number])
             frame = _decoded(data)
             yield Damaged(shape) if frame is None else Picture(frame, shape, Orientation.of(frame), still=True)
 
 
 def index_images(paths: Sequence[Place], source_fps: float | None, times: Integers | None = None) -> ImageFolder:
-    """Index images of one folder, given in order. Each is read once, but only its header is decoded."""
+    """Index images of one folder, given in order. Each is read once, but only its header is decoded.
+
+    `times` are nanoseconds from the first image, if their names give them. Otherwise the rate is `source_fps`.
+    """
     folder, size, checksums, shapes = paths[0].parent, 0, [], []
-    for path, data in zip(paths, _each(folder, paths), strict=True):
+    for path, data in zip(paths, _read_all(folder, paths), strict=True):
         size += len(data)
         checksums.append(zlib.crc32(data))
         shapes.append(_stored_shape(data))
@@ -105,23 +105,23 @@ def index_images(paths: Sequence[Place], source_fps: float | None, times: Intege
         raise TensorbgError(f"no image in {folder} can be decoded: {paths[0].name} is damaged, or larger than 8K")
     stored, rate = (first.height, first.width), float(source_fps or DEFAULT_RATE)
     rate = rate if times is None else usual_rate(times, None)
-    losses, notes = (
-        [],
-        []
-        if source_fps or times is not None
-        else [f"images have no times; taken as {rate:g} frames a second (see --source-fps)"],
-    )
+    losses, notes = [], []
+    if not source_fps and times is None:
+        notes.append(f"images have no times; taken as {rate:g} frames a second (see --source-fps)")
     if broken := [path.name for path, shape in zip(paths, shapes, strict=True) if not all(shape)]:
         losses.append(f"{len(broken)} of the images cannot be read and are not valid, first {broken[0]}")
     if odd := [path.name for path, shape in zip(paths, shapes, strict=True) if all(shape) and shape != stored]:
         notes.append(
             f"{len(odd)} of the images have another size and are scaled to {size_text(stored)}, first {odd[0]}"
         )
+    frame_checksums = np.array(checksums, "<u4").tobytes()
     return ImageFolder(
         path=folder,
         size=size,
-        fingerprint=f"{zlib.crc32(np.array(checksums, '<u4').tobytes()):08x}",
+        fingerprint=f"{zlib.crc32(frame_checksums):08x}",
         checkpoints=checkpoints(np.array(checksums)),
+        landmarks=tuple(checksums),
+        frame_checksums=frame_checksums,
         shape=Orientation.of(first).turned(stored),
         rate=rate,
         times=Packed(steady_times(len(paths), rate) if times is None else times),
@@ -133,13 +133,11 @@ def index_images(paths: Sequence[Place], source_fps: float | None, times: Intege
 
 
 def _contents(path: Place) -> bytes:
-    try:
+    with reading(path):
         return path.read_bytes()
-    except OSError as error:
-        raise TransientError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _each(folder: Place, paths: Iterable[Place]) -> Iterator[bytes]:
+def _read_all(folder: Place, paths: Iterable[Place]) -> Iterator[bytes]:
     return (ahead if isinstance(folder, Remote) else map)(_contents, paths)
 
 
@@ -152,7 +150,7 @@ def _decoder(data: bytes) -> VideoCodecContext:
 
 
 def _packet(data: bytes) -> av.Packet:
-    """A copy in FFmpeg's own memory, which has the padding that decoders read into."""
+    """Copy the bytes into FFmpeg's own memory, which has the padding that decoders read into."""
     packet = av.Packet(len(data))
     packet.update(data)
     return packet

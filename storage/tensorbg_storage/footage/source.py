@@ -3,10 +3,12 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import Place
@@ -22,14 +24,33 @@ class Part(ABC):
     """One indexed file or image folder. Its frames and times count from its own start."""
 
     path: Place
-    size: int
-    fingerprint: str
+    size: int  # in bytes
+    fingerprint: str  # a checksum of all its packets or images
     checkpoints: tuple[int, ...]  # see `checkpoints`
     shape: Shape
     rate: float
     times: Packed
     notes: tuple[str, ...]
     losses: tuple[str, ...]  # what is damaged or missing
+    # Checksums by which a longer version of the same recording is recognised: of the first 1, 2, 4, ... packets of a
+    # video, or of each image. `old.landmark in new.landmarks` holds if it has only grown, or lost its oldest images.
+    landmarks: tuple[int, ...] = field(default=(), kw_only=True)
+    frame_checksums: bytes = field(default=b"", kw_only=True, repr=False)  # see `checksums`
+
+    @property
+    def landmark(self) -> int:
+        """The one of the `landmarks` that a store records, or 0 if there is none."""
+        return self.landmarks[-1] if self.landmarks else 0
+
+    @property
+    def checksums(self) -> NDArray[np.uint32]:
+        """The checksum of each frame's packet or image. It is empty for a recording that is gone."""
+        return np.frombuffer(self.frame_checksums, "<u4")
+
+    @property
+    def keyframes(self) -> Integers:
+        """The numbers of the frames at which decoding can start."""
+        return np.arange(self.count)
 
     @property
     def count(self) -> int:
@@ -40,15 +61,27 @@ class Part(ABC):
         """Nanoseconds until the frame after the last is due."""
         return int(self.times.array[-1]) + round(SECOND / self.rate)
 
+    def for_reading(self) -> Self:
+        """A copy to send to workers, without the checksums that serve only to compare recordings."""
+        return replace(self, landmarks=())
+
     @abstractmethod
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
-        """The frames with these rising numbers, scaled to `shape`."""
+        """Yield the frames with these rising numbers, scaled to `shape`, which is (height, width).
+
+        Raises `TransientError` if a file cannot be read now, or has changed since it was indexed.
+        """
+
+
+def combined_checksum(checksums: ArrayLike) -> int:
+    """One checksum for a sequence of them."""
+    return zlib.crc32(np.asarray(checksums, "<i8").tobytes())
 
 
 def checkpoints(checksums: Integers) -> tuple[int, ...]:
-    """Of the first packet, then of each whole run of CHECKPOINT. They show how much of a changed file is the same."""
+    """Checksums of the first packet and of each whole run of CHECKPOINT, to show where a changed file first differs."""
     runs = [checksums[n - CHECKPOINT : n] for n in range(CHECKPOINT, len(checksums), CHECKPOINT)]
-    return tuple(zlib.crc32(run.astype("<i8").tobytes()) for run in (checksums[:1], *runs))
+    return tuple(combined_checksum(run) for run in (checksums[:1], *runs))
 
 
 @dataclass(frozen=True)
@@ -59,7 +92,7 @@ class Stretch:
     part: Part
     frames: range
     start: int  # the time of the part's frame 0, in nanoseconds
-    named: int | None  # the same by its name alone; None if there is no clock
+    named: int | None  # that time as the file's name gives it, before any adjustment; None without clock times
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +117,22 @@ class Source:
         return self.stretches[0].part.rate
 
     @property
+    def rates(self) -> NDArray[np.float64]:
+        """For each frame, the usual rate of its own file, in frames a second."""
+        return np.repeat([stretch.part.rate for stretch in self.stretches], np.diff(self.bounds))
+
+    @property
+    def keyframes(self) -> Integers:
+        """The rising numbers of the frames at which decoding can start, and of the first frame used of each file."""
+        found = [self.bounds[:-1]]
+        for stretch, first in zip(self.stretches, self.bounds, strict=False):
+            keys = stretch.part.keyframes - stretch.frames.start
+            found.append(first + keys[(keys >= 0) & (keys < len(stretch.frames))])
+        return np.unique(np.concatenate(found))
+
+    @property
     def dated(self) -> bool:
+        """Whether the frames have clock times."""
         return self.stretches[0].named is not None
 
     @cached_property
@@ -101,13 +149,13 @@ class Source:
         return read_only(np.maximum.accumulate(times - steps) + steps)
 
     def trace(self, numbers: Integers) -> tuple[Integers, Integers]:
-        """The stretch of each frame, and its number in that stretch's file."""
+        """For each frame number, return the index of its stretch and its number within that stretch's file."""
         places = np.searchsorted(self.bounds, numbers, "right") - 1
         firsts = np.array([stretch.frames.start for stretch in self.stretches])
         return places, numbers - self.bounds[places] + firsts[places]
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        """One frame for each of the strictly rising `numbers`, with the pixels of decoding in order."""
+        """Yield a frame for each of the strictly rising `numbers`. Its pixels do not depend on where reading began."""
         wanted = checked_numbers(numbers, self.count)
         cuts = np.searchsorted(wanted, self.bounds)
         for i in np.flatnonzero(np.diff(cuts)):
@@ -117,7 +165,8 @@ class Source:
             )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Source, (self.stretches, [], {})  # all that a worker needs
+        """Pickle only what a worker needs."""
+        return Source, (tuple(replace(s, part=s.part.for_reading()) for s in self.stretches), [], {})
 
     def __repr__(self) -> str:
         more = f" and {len(self.stretches) - 1} more" if len(self.stretches) > 1 else ""
@@ -125,6 +174,7 @@ class Source:
 
 
 def checked_numbers(numbers: Iterable[int], count: int) -> Integers:
+    """Return frame numbers as an array, and raise unless they rise strictly and lie below `count`."""
     wanted = np.fromiter(numbers, np.int64)
     if (np.diff(wanted) <= 0).any():
         raise ValueError("frame numbers must rise strictly")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_storage.footage.packed import Integers, Packed
@@ -12,13 +13,22 @@ from tensorbg_storage.footage.timing import SECOND
 DAY = 86_400 * SECOND
 
 
-def sampled_frames(times: Integers, rate: float, sample_fps: float | None) -> Integers:
-    """The first frame in each 1/`sample_fps` of a second. Adding footage changes none of them."""
-    if sample_fps is None or sample_fps >= rate:
+def sampled_frames(times: Integers, rate: ArrayLike, sample_fps: float | None) -> Integers:
+    """Choose the first frame in each 1/`sample_fps` of a second. Adding footage later changes none of the choices.
+
+    `times` are the frames' rising times in nanoseconds. `rate` is in frames a second: one number, or for each frame
+    the rate of its own file (`Source.rates`). A file that is no faster than `sample_fps` keeps all its frames.
+    Returns the numbers of the chosen frames.
+    """
+    if sample_fps is None:
         return np.arange(len(times))
-    slack = 0.25 / rate  # containers round timestamps, often to milliseconds
-    ticks = np.floor(((times - times[0] // DAY * DAY) / SECOND + slack) * sample_fps)
-    return np.flatnonzero(np.diff(ticks, prepend=-1))
+    rates = np.asarray(rate, np.float64)
+    is_slow = rates <= sample_fps
+    # Containers round timestamps, often to milliseconds, so a frame may come a little before its interval.
+    slack = 0.25 / np.maximum(rates, sample_fps)
+    intervals = np.floor(((times - times[0] // DAY * DAY) / SECOND + slack) * sample_fps)
+    is_first = np.diff(np.maximum.accumulate(intervals), prepend=-1) > 0
+    return np.flatnonzero(is_first | is_slow)
 
 
 class Thinned:

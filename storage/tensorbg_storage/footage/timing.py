@@ -1,4 +1,4 @@
-"""From timestamps as recorders write them to times that rise strictly from 0."""
+"""Turning the timestamps that recorders write into times that rise strictly from 0."""
 
 import math
 from fractions import Fraction
@@ -23,14 +23,18 @@ def steady_times(count: int, rate: float) -> Integers:
 
 
 def nanoseconds(stamps: Integers, unit: Fraction) -> Integers:
-    """Time since the first stamp. Whole and fractional parts are scaled apart, as their product could overflow."""
+    """Convert timestamps that count in `unit` seconds to nanoseconds since the first."""
     scale = unit * SECOND
+    # Whole and fractional parts are scaled separately, as the plain product could overflow.
     whole, rest = np.divmod(stamps - stamps[0], scale.denominator)
     return whole * scale.numerator + np.rint(rest * float(scale)).astype(np.int64)
 
 
 def usual_rate(times: Integers, declared: float | None) -> float:
-    """The rate of the ordinary steps. The header's figure is taken where it agrees, as timestamps are rounded."""
+    """Estimate frames a second from times in nanoseconds, ignoring gaps.
+
+    Timestamps are rounded, so the rate `declared` by the header is preferred if it agrees within 1%.
+    """
     changes = np.flatnonzero(np.diff(times, prepend=times[0] - 1))
     steps = np.diff(times[changes]) / np.diff(changes)  # frames that share a time share the step to the next
     steps = np.sort(steps[steps > 0])
@@ -42,7 +46,10 @@ def usual_rate(times: Integers, declared: float | None) -> float:
 
 
 def made_rising(times: Integers, rate: float) -> tuple[Integers, list[str]]:
-    """Carry on where the clock starts again, spread out frames that share a time, and say what was found."""
+    """Return strictly rising times in nanoseconds, and notes for the user on what was irregular.
+
+    Where the clock starts again, time carries on at `rate`. Frames that share a time are spread out evenly.
+    """
     step = round(SECOND / rate)
     steps = np.diff(times, prepend=times[0])
     restarts = np.flatnonzero(steps < -2 * step)  # a smaller step back is jitter

@@ -55,14 +55,16 @@ def test_a_camera_whose_rate_is_off_loses_no_frame_and_keeps_to_the_clock(tmp_pa
 
 
 def test_overlaps_and_copies_are_used_once_and_told(tmp_path):
+    """The pre-roll starts at a keyframe, 3.6 s in, so its packets repeat. Its name drops the 0.6 s."""
     record(tmp_path, 0, FRAMES[:50])
-    shutil.copy(record(tmp_path, 3, FRAMES[30:80]), tmp_path / "cam1_20260301_120003 (copy).mkv")
+    shutil.copy(record(tmp_path, 3, FRAMES[36:80]), tmp_path / "cam1_20260301_120003 (copy).mkv")
     source = open_footage([tmp_path])
     np.testing.assert_array_equal(pixels(source), FRAMES[:80])
     np.testing.assert_allclose(seconds(source), np.arange(80) / 10)
-    assert [values.tolist() for values in source.trace(np.array([49, 50]))] == [[0, 1], [49, 20]]
-    assert "20 of its frames are left out" in source.notes[0]
+    assert [values.tolist() for values in source.trace(np.array([49, 50]))] == [[0, 1], [49, 14]]
+    assert "14 of its frames are left out" in source.notes[0]
     assert "is a copy" in source.notes[1]
+    assert not source.faults
 
 
 @pytest.mark.parametrize("other", ["cam2_%Y%m%d_%H%M%S.mkv", "yard/cam1_%Y%m%d_%H%M%S.mkv"])

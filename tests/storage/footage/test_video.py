@@ -11,11 +11,11 @@ import av
 import numpy as np
 import pytest
 
-from clips import moving_pattern, write_video
+from clips import moving_pattern, write_fields, write_video
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage import open_footage
-from tensorbg_storage.footage.video.decoding import _Run
-from tensorbg_storage.footage.video.demuxer import ANY_METADATA, Reel
+from tensorbg_storage.footage.video.decoding import _DecodePass
+from tensorbg_storage.footage.video.demuxer import ANY_METADATA, Demuxer
 
 PICTURES = moving_pattern(60)
 TICK = 40_000_000  # nanoseconds a frame, at 25 a second
@@ -109,24 +109,32 @@ def test_every_kind_is_frame_exact(tmp_path, name):
 )
 def test_a_late_frame_is_reached_by_seeking(tmp_path, monkeypatch, name):
     source = open_footage([clip(tmp_path, name, moving_pattern(400))])
-    read, demux = [], Reel._demux
-    monkeypatch.setattr(Reel, "_demux", lambda reel: (read.append(1) or packet for packet in demux(reel)))
+    read, demux = [], Demuxer._demux
+    monkeypatch.setattr(Demuxer, "_demux", lambda demuxer: (read.append(1) or packet for packet in demux(demuxer)))
     assert len(list(source.frames([3, 395]))) == 2
-    assert len(read) < 100
+    assert len(read) < 150  # of 400; packets are read a group ahead, to verify them
 
 
 @pytest.mark.parametrize("name", ["plain.mp4", "plain.ts", "hevc.mp4", "raw.hevc"])
 def test_unwanted_disposable_frames_are_not_decoded(tmp_path, monkeypatch, name):
     source = open_footage([clip(tmp_path, name)])
-    sent, send = [], _Run._send
-    monkeypatch.setattr(_Run, "_send", lambda run, *arguments: sent.append(1) or send(run, *arguments))
+    sent, send = [], _DecodePass._send
+    monkeypatch.setattr(_DecodePass, "_send", lambda run, *arguments: sent.append(1) or send(run, *arguments))
     assert len(list(source.frames(range(9, 60, 10)))) == 6
     assert len(sent) < 45
 
 
+def test_frames_whose_fields_are_separate_packets(tmp_path):
+    source = open_footage([write_fields(tmp_path / "fields.h264")])
+    assert (source.count, invalid(source)) == (40, [])
+    luma = [frame.yuv()[0][:2, 0].tolist() for frame in source.frames(range(40))]
+    assert luma == [[20 + 4 * n, 22 + 4 * n] for n in range(40)]
+    assert_any_split_agrees(source)
+
+
 def test_keyframes(tmp_path):
-    assert open_footage([clip(tmp_path)]).stretches[0].part.layout.keys.array[1].tolist() == [0, 10, 20, 30, 40, 50]
-    assert open_footage([clip(tmp_path, "intra_refresh.mp4")]).stretches[0].part.layout.keys.array[1].tolist() == [0]
+    assert open_footage([clip(tmp_path)]).keyframes.tolist() == [0, 10, 20, 30, 40, 50]
+    assert open_footage([clip(tmp_path, "intra_refresh.mp4")]).keyframes.tolist() == [0]
 
 
 def test_times_come_from_timestamps(tmp_path):
@@ -321,8 +329,8 @@ def test_a_decoder_is_freed_as_soon_as_reading_ends(tmp_path, numbers):
     gc.collect()
     gc.disable()
     try:
-        before = sum(type(thing) is Reel for thing in gc.get_objects())
+        before = sum(type(thing) is Demuxer for thing in gc.get_objects())
         assert len(list(source.frames(numbers))) == len(numbers)
-        assert sum(type(thing) is Reel for thing in gc.get_objects()) == before
+        assert sum(type(thing) is Demuxer for thing in gc.get_objects()) == before
     finally:
         gc.enable()

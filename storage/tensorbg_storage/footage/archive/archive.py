@@ -11,19 +11,23 @@ from typing import NamedTuple
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import Location, Place
 from tensorbg_storage.footage.archive.clock import Clock
-from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO, Recording, list_recordings
 from tensorbg_storage.footage.source import Part
+from tensorbg_storage.footage.thinning import DAY
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.footage.video.file import may_be_footage
 
 LOOK_BACK = 3  # recordings before a day that may reach into it; more than one, since some are broken
-OPEN_SECONDS = 300  # since it was last written, within which the newest file may still be open
+OPEN_SECONDS = 300  # the newest file may still be open if it was written to within this time
 ALWAYS = range(-(2**62), 2**62)
 
 
 class Entry(NamedTuple):
+    """A recording with its start and its index."""
+
     recording: Recording
-    start: int | None  # by the clock
+    start: int | None  # in nanoseconds since 1970; None without clock times
     part: Part
 
 
@@ -36,17 +40,20 @@ class Selection:
     span: range  # the times that belong to it
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    faults: dict[str, str] = field(default_factory=dict)  # why each recording that was passed over is, by its key
+    faults: dict[str, str] = field(default_factory=dict)  # the reason for each recording left out, by its key
 
 
 class Archive:
+    """The recordings at some files and folders, in order of time. A file is indexed only once it is needed."""
+
     def __init__(self, inputs: Sequence[Location], clock: Clock | None = None, index: Index | None = None) -> None:
         self.clock, self.index = clock or Clock(), index or Index()
         listing = list_recordings(inputs, self.clock.time_format)
         self.inputs, self.notes, found = listing.inputs, listing.notes, listing.recordings
-        self.faults: dict[str, str] = {}  # of recordings that belong to no day
+        self.faults = listing.faults  # of footage that belongs to no day
         self._extensions = VIDEO | {r.path.suffix.lower() for r in found if r.asked_for}
         stamped = [recording for recording in found if recording.stamp]
+        self._dated_extensions = {recording.path.suffix.lower() for recording in stamped if not recording.images}
         videos = [recording for recording in found if recording.stamp or self._is_video(recording)]
         self.dated = bool(self.clock.start) or bool(stamped and 2 * len(stamped) >= len(videos))
         self.starts: list[tuple[int | None, Recording]] = [(None, recording) for recording in found]
@@ -55,11 +62,16 @@ class Archive:
         elif self.dated:
             self.starts = list(self._by_names(stamped))
             for stray in (recording for recording in found if not recording.stamp):
-                self._pass_over(stray, f"{stray.path} has no time in its name, as the other files have", self)
+                self._leave_out(stray, f"{stray.path} has no time in its name, as the other files have")
         elif self.clock.timezone:
             raise self.undated("--timezone")
+        used = {recording.path for recording in found}  # a subfolder may be an input too
+        for path, reason in listing.unused.items():
+            if path not in used:
+                self._leave_out(Recording(path), reason)
 
     def undated(self, asker: str) -> TensorbgError:
+        """The error to raise when the option `asker` needs clock times and the footage has none."""
         example = self.starts[0][1].path
         return TensorbgError(
             f"{asker} needs clock times, and none was found in names such as {example}; give --time-format or --start"
@@ -77,30 +89,39 @@ class Archive:
                     break
 
     def within(self, day: date | None) -> list[tuple[int | None, Recording]]:
-        """The recordings that start in a day, or all."""
+        """The start and recording of those that start on `day`, or of all if it is None."""
         span = self._span(day)
         return self.starts[self._place(span.start) : self._place(span.stop)]
 
     def select(self, day: date | None = None) -> Selection:
+        """Index the recordings that have frames on `day`, or all if it is None."""
         span = self._span(day)
         chosen = Selection(self.inputs, self.clock, span)
         if day is None:
             chosen.notes, chosen.faults = list(self.notes), dict(self.faults)
         chosen.entries = list(self._before(span.start))
+        for start, recording in self.starts[: self._place(span.start)][-1:]:
+            # The last recording of the day before may reach into this one.
+            if span.start - (start or 0) < DAY and isinstance(reason := self.index.part(recording), Unreadable):
+                chosen.faults[recording.key] = reason
         self.index.prepare(recording for _, recording in self.within(day))
         parts = [(start, recording, self.index.part(recording)) for start, recording in self.within(day)]
         self._extensions |= {recording.path.suffix.lower() for _, recording, part in parts if isinstance(part, Part)}
         for start, recording, part in parts:
             if isinstance(part, Part):
                 chosen.entries.append(Entry(recording, start, part))
+            elif isinstance(part, Unreadable):
+                chosen.faults[recording.key] = part
             elif self._is_open(start, recording):
                 chosen.notes.append(f"{recording.path.name} is still being written, and is left for the next run")
+            elif self._is_video(recording) and not part.endswith(NOT_FOOTAGE):
+                chosen.faults[recording.key] = part
             else:
-                self._pass_over(recording, part, chosen)
+                chosen.notes.append(f"skipped: {part}")
         return chosen
 
     def idle_seconds(self) -> float:
-        """Since any of the last recordings was written."""
+        """Seconds since any of the newest recordings was last written to."""
         return time.time() - max(_modified(recording) for _, recording in self.starts[-LOOK_BACK:])
 
     def _span(self, day: date | None) -> range:
@@ -122,11 +143,13 @@ class Archive:
     def _is_video(self, recording: Recording) -> bool:
         return bool(recording.images) or recording.path.suffix.lower() in self._extensions
 
-    def _pass_over(self, recording: Recording, reason: str, told: "Selection | Archive") -> None:
-        if self._is_video(recording) and not reason.endswith(NOT_FOOTAGE):
-            told.faults[recording.key] = reason
+    def _leave_out(self, recording: Recording, reason: str) -> None:
+        """Report a file that has no place in the timeline, and so is never indexed."""
+        is_like_the_rest = self._is_video(recording) or recording.path.suffix.lower() in self._dated_extensions
+        if recording.images or (is_like_the_rest and may_be_footage(recording.path)):
+            self.faults[recording.key] = reason
         else:
-            told.notes.append(f"skipped: {reason}")
+            self.notes.append(f"skipped: {reason}")
 
     def _is_open(self, start: int | None, recording: Recording) -> bool:
         recent = start is not None and time.time() - start / SECOND < 26 * 3600  # whatever the zone of its name
@@ -137,9 +160,17 @@ class Archive:
         return part.duration if isinstance(part, Part) else 0
 
     def _in_a_row(self, recordings: Sequence[Recording], start: int) -> Iterator[tuple[int, Recording]]:
-        for recording in recordings:
+        """Place recordings back to back from `start`. Those after one that cannot be read now have no known time."""
+        for n, recording in enumerate(recordings, 1):
             yield start, recording
-            start += self._duration(recording) if len(recordings) > 1 else 0
+            if n == len(recordings):
+                return
+            if isinstance(self.index.part(recording), Unreadable):
+                for later in recordings[n:]:
+                    reason = f"{later.path} is timed from the end of {recording.path.name}, which cannot be read"
+                    self._leave_out(later, reason)
+                return
+            start += self._duration(recording)
 
     def _by_names(self, stamped: list[Recording]) -> list[tuple[int, Recording]]:
         def moment(recording: Recording, fold: int = 0) -> int:
@@ -164,12 +195,16 @@ class Archive:
     def _is_second_pass(
         self, recording: Recording, start: int, later: int, previous: tuple[int, Recording] | None
     ) -> bool:
-        """By when the file was written; or, if it is a copy, by whether the first pass has this time already."""
+        """Whether a file from the hour that repeats, when the clocks go back, belongs to the second pass.
+
+        Its modification time decides. A copy has lost that, and goes second if the first pass has its time already.
+        """
         begun = _modified(recording) * SECOND - self._duration(recording)
         if min(abs(begun - start), abs(begun - later)) < (later - start) / 4:
             return abs(begun - later) < abs(begun - start)
         guess = "files from the hour that repeats have lost their modification times, so the two passes may be mixed up"
-        self.notes += [guess] * (guess not in self.notes)
+        if guess not in self.notes:
+            self.notes.append(guess)
         if not previous:
             return False
         length = self._duration(previous[1])

@@ -12,7 +12,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Clock:
-    """What the user says about times."""
+    """The user's settings for clock times: `--timezone`, `--time-format` and `--start`."""
 
     timezone: str | None = None
     time_format: str | None = None
@@ -31,7 +31,7 @@ class Clock:
         return ZoneInfo(self.timezone or "UTC")
 
     def nanoseconds(self, moment: datetime, fold: int = 0) -> int:
-        """`fold` chooses between the two passes through the hour that repeats when the clocks go back."""
+        """Convert a local time to nanoseconds since 1970. `fold=1` means the second pass through a repeated hour."""
         aware = moment if moment.tzinfo else moment.replace(tzinfo=self._zone, fold=fold)
         return 1000 * ((aware - _EPOCH) // timedelta(microseconds=1))
 
@@ -43,7 +43,7 @@ class Clock:
 
 
 def zone_name(given: str) -> str:
-    """In the spelling of the time zone database."""
+    """Return a time zone's name as the time zone database spells it, or raise with the closest match."""
     names = {name.lower(): name for name in available_timezones()}
     wanted = given.strip().lower().replace(" ", "_")
     if wanted not in names:

@@ -19,16 +19,24 @@ from tensorbg_storage.footage.archive.recordings import Recording
 from tensorbg_storage.footage.frames import Orientation
 from tensorbg_storage.footage.images import ImageFolder, index_images
 from tensorbg_storage.footage.packed import Packed
+from tensorbg_storage.footage.reading import reading
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND, check_rate
-from tensorbg_storage.footage.video.decoding import Layout
+from tensorbg_storage.footage.video.decoding import PacketLayout
+from tensorbg_storage.footage.video.demuxer import PacketIndex
 from tensorbg_storage.footage.video.file import Video, index_video
 
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Video, ImageFolder, Layout, Orientation)}
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Video, ImageFolder, PacketLayout, PacketIndex, Orientation)}
+# A cache file that starts otherwise is ignored. Raise the number when the fields change or old entries may be wrong.
+_HEADER = b"tensorbg index 2\n"
+
+
+class Unreadable(str):
+    """The reason why a recording cannot be read for now. It says nothing of the content, so it is never cached."""
 
 
 class Index:
-    """Parts by recording. A cached one is used while its files keep their sizes and modification times.
+    """Indexes recordings on request. A cached result is used while its files keep their sizes and modification times.
 
     `folder` holds a file for each day of recordings. It is only a cache: a lost or damaged file costs time.
     """
@@ -37,46 +45,54 @@ class Index:
         if source_fps is not None:
             check_rate("--source-fps", source_fps)
         self._source_fps, self._folder = source_fps, folder
-        self._buckets: dict[str, dict[str, tuple[int, Part | str]]] = {}
+        self._files: dict[str, dict[str, tuple[int, Part | str]]] = {}
         self._changed: set[str] = set()
-        self.share: Callable[[Callable[[Recording], Any], list[Recording]], Iterable[Any]] | None = None  # a `map`
+        self._unreadable: dict[str, Unreadable] = {}  # by key, so that a run sees each recording in one way
+        # A `map` that runs on workers, for `prepare`.
+        self.share: Callable[[Callable[[Recording], Any], list[Recording]], Iterable[Any]] | None = None
         self._salt = f"{version('tensorbg')} {source_fps}"
 
     def part(self, recording: Recording) -> Part | str:
-        """The indexed recording, or why it cannot be read."""
+        """Return the indexed recording, or the reason why it cannot be used, which may be an `Unreadable`."""
+        if recording.key in self._unreadable:
+            return self._unreadable[recording.key]
         try:
             signature = self._signature(recording)
-            if not self._knows(recording, signature):
+            if not self._is_cached(recording, signature):
                 self._keep(recording, signature, _indexed(recording, self._source_fps))
-        except (OSError, TransientError) as error:
-            if isinstance(error.__cause__ or error, ConnectionError):  # says nothing of this file
+        except TransientError as error:
+            if isinstance(error.__cause__, ConnectionError):  # the server is down, so no other file would do better
                 raise
-            return f"cannot read {error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
-        return self._bucket(_bucket_name(recording))[recording.key][1]
+            return self._unreadable.setdefault(recording.key, Unreadable(error))
+        return self._cache_file(_cache_name(recording))[recording.key][1]
 
     def prepare(self, recordings: Iterable[Recording]) -> None:
-        """Index those that are new side by side, since indexing reads all their bytes."""
+        """Index the new recordings in parallel, since indexing reads all their bytes."""
         if self.share is None:
             return
         new = {}
         for recording in recordings:
-            with suppress(OSError):
-                if not self._knows(recording, signature := self._signature(recording)):
+            with suppress(TransientError):
+                if not self._is_cached(recording, signature := self._signature(recording)):
                     new[recording] = signature
         if len(new) > 1:
-            for recording, part in zip(new, self.share(partial(_attempt, self._source_fps), list(new)), strict=True):
+            for recording, part in zip(
+                new, self.share(partial(_index_on_worker, self._source_fps), list(new)), strict=True
+            ):
                 if part is not None:
                     self._keep(recording, new[recording], part)
 
     def known(self, key: str, path: Place, start: int | None) -> Iterator[Part]:
-        """What earlier runs have left of a recording that starts at about this time, unchecked."""
-        days = (
-            [np.datetime64(start, "ns").astype("M8[D]") + np.timedelta64(n, "D") for n in (0, -1, 1)]
-            if start is not None
-            else []
-        )
-        for name in *map(str, days), _undated_bucket(path):
-            if isinstance(part := self._bucket(name).get(key, (0, ""))[1], Part):
+        """Yield what is cached for the recording with this key, without checking that its files are unchanged.
+
+        `start` is in nanoseconds since 1970. The day in the file's name may differ from it by the time zone.
+        """
+        names = []
+        if start is not None:
+            day = np.datetime64(start, "ns").astype("M8[D]")
+            names = [str(day + np.timedelta64(n, "D")) for n in (0, -1, 1)]
+        for name in *names, _undated_cache_name(path):
+            if isinstance(part := self._cache_file(name).get(key, (0, ""))[1], Part):
                 yield part
 
     def save(self) -> None:
@@ -87,39 +103,44 @@ class Index:
                 if not isinstance(self._folder, Remote):
                     self._folder.mkdir(parents=True, exist_ok=True)
                 content = msgpack.packb(
-                    self._buckets[name], default=_plain, strict_types=True, unicode_errors="surrogatepass"
+                    self._files[name], default=_encode, strict_types=True, unicode_errors="surrogatepass"
                 )
-                replace_bytes(self._folder / name, zlib.compress(content, 1))
+                replace_bytes(self._folder / name, _HEADER + zlib.compress(content, 1))
         self._changed.clear()
-        for name in list(self._buckets)[:-2] if self._folder else ():  # the next day looks back into this one
-            del self._buckets[name]
+        for name in list(self._files)[:-2] if self._folder else ():  # the next day looks back into this one
+            del self._files[name]
 
     def _signature(self, recording: Recording) -> int:
-        stats = [path.stat() for path in recording.images or [recording.path]]
-        facts = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+        facts = []
+        for path in recording.images or [recording.path]:
+            with reading(path):
+                stat = path.stat()
+            facts.append((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
         return zlib.crc32(ascii((self._salt, facts, recording.images, recording.image_stamps)).encode())
 
-    def _knows(self, recording: Recording, signature: int) -> bool:
-        known, part = self._bucket(_bucket_name(recording)).get(recording.key, (None, ""))
+    def _is_cached(self, recording: Recording, signature: int) -> bool:
+        known, part = self._cache_file(_cache_name(recording)).get(recording.key, (None, ""))
         return known == signature and not (recording.asked_for and isinstance(part, str))
 
     def _keep(self, recording: Recording, signature: int, part: Part | str) -> None:
-        self._bucket(name := _bucket_name(recording))[recording.key] = signature, part
+        self._cache_file(name := _cache_name(recording))[recording.key] = signature, part
         self._changed.add(name)
 
-    def _bucket(self, name: str) -> dict[str, tuple[int, Part | str]]:
-        if name not in self._buckets:
-            self._buckets[name] = {}
+    def _cache_file(self, name: str) -> dict[str, tuple[int, Part | str]]:
+        if name not in self._files:
+            self._files[name] = {}
             with suppress(OSError, ValueError, TypeError, KeyError, zlib.error):
-                content = zlib.decompress((self._folder / name).read_bytes()) if self._folder else b""
-                self._buckets[name] = msgpack.unpackb(
-                    content, object_hook=_typed, use_list=False, unicode_errors="surrogatepass"
-                )
-        return self._buckets[name]
+                content = (self._folder / name).read_bytes() if self._folder else b""
+                if content.startswith(_HEADER):
+                    packed = zlib.decompress(content.removeprefix(_HEADER))
+                    self._files[name] = msgpack.unpackb(
+                        packed, object_hook=_decode, use_list=False, unicode_errors="surrogatepass"
+                    )
+        return self._files[name]
 
 
 def _indexed(recording: Recording, source_fps: float | None) -> Part | str:
-    """Raises only for faults that may pass."""
+    """Return the indexed recording, or what is wrong with its content. A failed read raises `TransientError`."""
     try:
         if not recording.images:
             return index_video(recording.path, source_fps, recording.asked_for)
@@ -132,26 +153,26 @@ def _indexed(recording: Recording, source_fps: float | None) -> Part | str:
         return str(error)
 
 
-def _attempt(source_fps: float | None, recording: Recording) -> Part | str | None:
-    """Only success counts: another machine may not see the file as this one does."""
-    with suppress(OSError, TransientError):
+def _index_on_worker(source_fps: float | None, recording: Recording) -> Part | None:
+    """Return None on any failure, so that the driver tries for itself. A worker may not see the same files."""
+    with suppress(TransientError):
         if isinstance(part := _indexed(recording, source_fps), Part):
             return part
     return None
 
 
-def _bucket_name(recording: Recording) -> str:
+def _cache_name(recording: Recording) -> str:
     if recording.stamp:
         return f"{recording.stamp.time:%Y-%m-%d}"
-    return _undated_bucket(recording.path)
+    return _undated_cache_name(recording.path)
 
 
-def _undated_bucket(path: Place) -> str:
+def _undated_cache_name(path: Place) -> str:
     return hashlib.sha256(os.fsencode(str(path.parent))).hexdigest()[:16]
 
 
-def _plain(value: Any) -> Any:
-    """Not pickle, which would run code from a shared disk."""
+def _encode(value: Any) -> Any:
+    """Convert a value for msgpack. Pickle is not used, as it would run code from a shared disk."""
     if isinstance(value, Place):
         return {"": "Path", "value": str(value)}
     if isinstance(value, Packed):
@@ -159,12 +180,12 @@ def _plain(value: Any) -> Any:
     if isinstance(value, frozenset):
         return {"": "frozenset", "value": list(value)}
     if type(value) in _KINDS.values():
-        fields = value if isinstance(value, tuple) else [getattr(value, f.name) for f in dataclasses.fields(value)]
-        return {"": type(value).__name__, "value": list(fields)}
+        names = value._fields if isinstance(value, Orientation) else [f.name for f in dataclasses.fields(value)]
+        return {"": type(value).__name__, "value": {name: getattr(value, name) for name in names}}
     return value.item() if isinstance(value, np.generic) else list(value)
 
 
-def _typed(found: dict[str, Any]) -> Any:
+def _decode(found: dict[str, Any]) -> Any:
     kind, value = found.get(""), found.get("value", ())
     if kind == "Packed":
         packed = Packed.__new__(Packed)
@@ -172,4 +193,4 @@ def _typed(found: dict[str, Any]) -> Any:
         return packed
     if kind in ("Path", "frozenset"):
         return place(value) if kind == "Path" else frozenset(value)
-    return _KINDS[kind](*value) if kind else found
+    return _KINDS[kind](**value) if kind else found

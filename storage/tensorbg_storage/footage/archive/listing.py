@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tensorbg_core.errors import TensorbgError, TransientError
+from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import Place
 from tensorbg_storage.footage.images import ENCODERS
+from tensorbg_storage.footage.reading import reading
 
 _NUMBER = re.compile(r"([0-9]+)")
 _DATE = re.compile(r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]")
@@ -19,10 +20,8 @@ def is_image(path: Place) -> bool:
 
 def entries(folder: Place) -> list[Place]:
     """Everything in a folder that is not hidden, with clip2 before clip10."""
-    try:
+    with reading(folder):
         return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural)
-    except OSError as error:
-        raise TransientError(f"cannot read {folder}: {error.strerror}") from error
 
 
 def image_sequence(images: Sequence[Place]) -> list[Place]:

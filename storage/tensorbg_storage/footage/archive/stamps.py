@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import Place
 
-FOLDERS = 6  # above a file, in which its date may lie
+FOLDERS = 6  # how many of the folders above a file are searched for its date
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _YEAR, _NAMED = r"(?P<y>(?:19|20)\d\d)", rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*"
@@ -38,7 +38,7 @@ _SECONDS_AFTER, _MINUTES_AFTER = (
     [re.compile(rf"(?:[-_.T /]{{0,3}}|[ _]at[ _]){pattern}{_TAIL}", re.IGNORECASE) for pattern in patterns]
     for patterns in (_SECONDS, _MINUTES)
 )
-_ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])")  # of a camera, which may look like a time
+_ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])")  # a camera's IP address may look like a time
 # Away from its date, a time must not take in the number of a channel, as in ch02_14-05-09.
 _IN_NAME = [
     re.compile(rf"(?<![a-z\d])(?P<H>\d\d)(?P<s>[-_.: ])(?P<M>\d\d)(?P=s)(?P<S>\d\d){_TAIL}", re.IGNORECASE),
@@ -55,10 +55,12 @@ _DIRECTIVES |= dict.fromkeys("ymdHIMS", r"\d\d?") | dict.fromkeys("bBaA", "[a-z]
 
 
 class Stamp(NamedTuple):
+    """The start time that a path gives."""
+
     time: datetime  # with a zone only if the name gives one
     precision: float  # seconds by which the true start may be later
     camera: str  # what the file's name has before the time
-    of_folder: bool = False  # the file's own name says nothing of it
+    of_folder: bool = False  # the time comes from the folders alone, so it is that of the folder's first file
 
 
 def read_stamps(paths: Sequence[Place], time_format: str | None = None) -> list[Stamp | None]:
@@ -68,7 +70,7 @@ def read_stamps(paths: Sequence[Place], time_format: str | None = None) -> list[
         return _by_format(paths, time_format)
     readings = [(_stamp(text, True), _stamp(text, False)) for text in texts]
     plain = sum(bool(one and one == other and one.time.day != one.time.month) for one, other in readings)
-    if sum(one != other for one, other in readings) <= plain:  # at most some strays are in doubt
+    if sum(one != other for one, other in readings) <= plain:  # only a few stray files are ambiguous
         return [one if one == other else None for one, other in readings]
     day_first, month_first = (sum(pair[n] is not None for pair in readings) for n in (0, 1))
     if day_first != month_first:
@@ -103,7 +105,7 @@ def _stamp_in(text: str, day_first: bool) -> Stamp | None:
 
 
 def _dates(text: str, day_first: bool) -> Iterator[tuple[date, int, int]]:
-    """With where they start and end: those nearest the file first, and within one name from the left."""
+    """Yield each date in a path with its start and end in `text`: nearest the file first, then from the left."""
     matches = [match for pattern in _DATES for match in pattern.finditer(text)]
     for match in sorted(matches, key=lambda m: (text.count("/", m.end()), "a" in m.re.groupindex, m.start())):
         parts = match.groupdict()

@@ -1,119 +1,233 @@
 """Laying recordings on one timeline: gaps stay gaps, and where they overlap the earlier one is used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.backends.paths import Location
 from tensorbg_storage.footage.archive.archive import Archive, Entry, Selection
 from tensorbg_storage.footage.archive.clock import Clock
-from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.frames import size_text
-from tensorbg_storage.footage.source import Source, Stretch
+from tensorbg_storage.footage.source import Part, Source, Stretch
 from tensorbg_storage.footage.timing import SECOND
 
 
 def open_footage(inputs: Sequence[Location], source_fps: float | None = None, clock: Clock | None = None) -> Source:
     """Index video files, folders of them and folders of images as one timeline.
 
-    `source_fps` is the rate of whatever has no timestamps: images and raw streams.
+    `inputs` are paths or s3:// addresses. `source_fps` is the frames a second of whatever has no timestamps: images
+    and raw streams. `clock` says how to read clock times. Footage that is left out is named in the result's `faults`.
     """
     return lay_out(Archive(inputs, clock, Index(source_fps)).select())
 
 
-def lay_out(selection: Selection, fixed: Sequence[Stretch] = ()) -> Source:
-    """The timeline of the `fixed` stretches, and then of the selection's entries."""
-    layer = _Layer(selection, fixed)
-    for entry in selection.entries:
-        layer.add(entry)
-    if not layer.stretches:
-        reasons = [*selection.faults.values(), *selection.notes, "there is no footage"]
+def lay_out(selection: Selection, fixed: Sequence[Stretch] = (), stored: Mapping[str, range] | None = None) -> Source:
+    """Build the timeline of the `fixed` stretches, followed by the selection's entries.
+
+    `stored` maps the key of each recording that has results already to the range of its frames that has them. Those
+    frames give way only to the very same packets. Any other recording that overlaps them is cut short or left out.
+    """
+    builder = _TimelineBuilder(selection, fixed, stored or {})
+    for n in range(len(selection.entries)):
+        builder.add(n)
+    if not builder.stretches:
+        reason, *_ = *selection.faults.values(), *builder.faults.values(), *selection.notes, "there is no footage"
+        more = f" (and {len(selection.faults) - 1} more)" if len(selection.faults) > 1 else ""
+        raise (TransientError if isinstance(reason, Unreadable) else TensorbgError)(reason + more)
+    used = sum(len(stretch.frames) for stretch in builder.stretches)
+    if sum(builder.rivals.values()) > used / 4:
         raise TensorbgError(
-            reasons[0] + (f" (and {len(selection.faults) - 1} more)" if len(selection.faults) > 1 else "")
+            f"{next(iter(builder.rivals))} cover the same time, as from two cameras; give each its own run"
         )
-    used = sum(len(stretch.frames) for stretch in layer.stretches)
-    if sum(layer.rivals.values()) > used / 4:
+    if sum(builder.overlaps.values()) > used:
         raise TensorbgError(
-            f"{next(iter(layer.rivals))} cover the same time, as from two cameras; give each its own run"
+            f"most frames overlap others ({next(iter(builder.overlaps))}); if the names are not start times, "
+            "give --time-format or --start, and if the recordings are of several cameras, give each its own run"
         )
-    if layer.repeated > used:
-        raise TensorbgError(
-            f"most frames overlap others ({layer.notes[0]}); if the names are not start times, give "
-            "--time-format or --start, and if the recordings are of several cameras, give each its own run"
-        )
-    shape, notes, faults = layer.stretches[0].part.shape, [*selection.notes, *layer.notes], dict(selection.faults)
-    for stretch in layer.stretches:
+    shape, notes, faults = (
+        builder.stretches[0].part.shape,
+        [*selection.notes, *builder.notes],
+        selection.faults | builder.faults,
+    )
+    for stretch in builder.stretches:
         part = stretch.part
         notes += [f"{part.path.name}: {note}" for note in part.notes]
         if part.shape != shape:
             notes.append(f"{part.path.name}: frames of {size_text(part.shape)} are scaled to {size_text(shape)}")
         if part.losses:
-            faults[stretch.key] = f"{part.path}: {'; '.join(part.losses)}"
-    return Source(tuple(layer.stretches), notes, faults)
+            overlap = f"; {builder.faults[stretch.key]}" if stretch.key in builder.faults else ""
+            faults[stretch.key] = f"{part.path}: {'; '.join(part.losses)}{overlap}"
+    return Source(tuple(builder.stretches), notes, faults)
 
 
-class _Layer:
-    """Which frames are used goes by the names' times alone, so that days agree on it whichever is laid out first."""
+class _Cover(NamedTuple):
+    """The time that a recording takes up, and that later ones must therefore leave to it."""
 
-    def __init__(self, selection: Selection, fixed: Sequence[Stretch]) -> None:
-        self.stretches, self.notes, self.repeated = list(fixed), list[str](), 0
-        self.rivals: dict[str, int] = {}  # pairs of files that may be of two cameras, and the frames left out
-        self._span = selection.span
-        self._reach = max((s.named + s.part.duration for s in fixed if s.named is not None), default=None)
+    end: int  # in nanoseconds, going by the start in its name
+    key: str
+    part: Part
+    checksums: NDArray[np.uint32]  # of its frames until then
+
+
+class _TimelineBuilder:
+    """Adds recordings in order of time.
+
+    Overlaps are judged by the times in the names alone, so that days agree on them whichever is laid out first.
+    """
+
+    def __init__(self, selection: Selection, fixed: Sequence[Stretch], stored: Mapping[str, range]) -> None:
+        self.stretches = list(fixed)
+        self.notes: list[str] = []
+        self.faults: dict[str, str] = {}
+        self.overlaps: dict[str, int] = {}  # pairs of files that overlap, and the frames left out
+        self.rivals: dict[str, int] = {}  # the same for those that may be of two cameras
+        self._entries, self._span, self._stored = selection.entries, selection.span, stored
+        self._fixed = {stretch.key for stretch in fixed}
+        self._covers = [_cover(s.key, s.part, s.named, s.frames.stop) for s in fixed if s.named is not None]
         self._last: Entry | None = None
 
     @property
     def _end(self) -> int | None:
-        return self.stretches[-1].start + self.stretches[-1].part.duration if self.stretches else None
+        """The time at which the timeline so far ends."""
+        if not self.stretches:
+            return None
+        last = self.stretches[-1]
+        return _cover(last.key, last.part, last.start, last.frames.stop).end
 
-    def add(self, entry: Entry) -> None:
-        recording, named, part = entry
+    def add(self, n: int) -> None:
+        """Add the frames of entry `n` that lie in the span and that no other recording has a better right to."""
+        recording, named, part = entry = self._entries[n]
         if named is None:
             self.stretches.append(Stretch(recording.key, part, range(part.count), self._end or 0, None))
             return
-        times, half = named + part.times.array, round(SECOND / part.rate / 2)
-        precision = round(SECOND * recording.stamp.precision) if recording.stamp else SECOND
+        times = named + part.times.array
         first, stop = np.searchsorted(times, [self._span.start, self._span.stop]).tolist()
-        if self._reach is not None and recording.image_stamps:  # the rest of an hour whose first images are gone
-            first = int(np.searchsorted(times, self._reach).clip(first, stop))
-        elif self._reach is not None and self._overlaps(entry, precision - half):
-            kept = int(np.searchsorted(times, self._reach - half).clip(first, stop))
-            self._tell(entry, kept - first)
-            first = kept
-        if first < stop:
+        self._covers = [cover for cover in self._covers if cover.end > named]
+        first = self._skip_overlap(entry, range(first, stop))
+        limit = self._limit(n, range(first, stop))
+        if first < min(stop, limit):
             # Names drop the fraction of a second, so a file that seems to start just too early follows straight on.
-            delay = (
-                0
-                if self._end is None or recording.image_stamps
-                else min(max(self._end - int(times[first]), 0), precision)
-            )
-            self.stretches.append(Stretch(recording.key, part, range(first, stop), named + delay, named))
+            delay = 0
+            if self._end is not None and not recording.image_stamps:
+                delay = min(max(self._end - int(times[first]), 0), _precision(entry))
+            self.stretches.append(Stretch(recording.key, part, range(first, min(stop, limit)), named + delay, named))
             self._last = entry
-        self._reach = max(self._reach or named, named + part.duration)
+        if first < limit or limit == part.count:
+            self._covers.append(_cover(recording.key, part, named, limit))
 
-    def _overlaps(self, entry: Entry, least: int) -> bool:
-        assert entry.start is not None and self._reach is not None
-        return self._reach - entry.start >= max(least, 1) or self._is_copy(entry)
+    def _skip_overlap(self, entry: Entry, frames: range) -> int:
+        """Return the first of `frames` that is used, and report those that earlier recordings displace."""
+        if not self._covers:
+            return frames.start
+        is_copy = self._is_copy(entry)
+        covered = entry.part.count if is_copy else _covered(entry, self._covers)
+        first = min(max(covered, frames.start), frames.stop)
+        if entry.recording.key in self._fixed:  # the rest of an hour whose first images are gone
+            return first
+        if self._displaces_results(entry, first, self._covers):
+            first = max(self._stored[entry.recording.key].start, frames.start)
+        if is_copy and first > frames.start:
+            self.notes.append(
+                f"{entry.recording.path.name} is a copy of {self.stretches[-1].part.path.name}, and is left out"
+            )
+        elif first > frames.start:
+            self._report_overlap(entry, range(frames.start, first))
+        return first
+
+    def _limit(self, n: int, frames: range) -> int:
+        """Return the frame before which entry `n` must end, so as to displace no later frames that have results."""
+        recording, named, part = self._entries[n]
+        assert named is not None
+        cover = _cover(recording.key, part, named, part.count)
+        for later in takewhile(lambda entry: (entry.start or 0) < cover.end, self._after(n)):
+            if not self._displaces_results(later, _covered(later, [cover]), [cover]):
+                continue
+            moment = (later.start or 0) + later.part.times.array[self._stored[later.recording.key].start]
+            limit = int(np.searchsorted(named + part.times.array, moment))
+            limit = max(limit, self._stored.get(recording.key, range(0)).stop)
+            if lost := range(max(limit, frames.start), frames.stop):
+                self.faults[recording.key] = (
+                    f"{recording.path} overlaps {later.recording.path.name}, which has results already, "
+                    f"so {len(lost):,} of its frames are left out; give it a run of its own"
+                )
+            return min(limit, part.count)
+        return part.count
+
+    def _after(self, n: int) -> Iterator[Entry]:
+        return (self._entries[later] for later in range(n + 1, len(self._entries)))
+
+    def _displaces_results(self, entry: Entry, first: int, covers: Sequence[_Cover]) -> bool:
+        """Whether starting at frame `first` would drop frames that have results and that `covers` do not repeat."""
+        stored = self._stored.get(entry.recording.key, range(0))
+        dropped = slice(stored.start, min(first, stored.stop))
+        return dropped.start < dropped.stop and not _repeated(entry.part, covers)[dropped].all()
 
     def _is_copy(self, entry: Entry) -> bool:
-        return bool(
-            self._last and (self._last.start, self._last.part.fingerprint) == (entry.start, entry.part.fingerprint)
-        )
+        if not self.stretches:
+            return False
+        last = self.stretches[-1]
+        same = (last.named, last.part.fingerprint) == (entry.start, entry.part.fingerprint)
+        return same and last.key != entry.recording.key
 
-    def _tell(self, entry: Entry, dropped: int) -> None:
-        name, other = (
-            entry.recording.path.name,
-            self.stretches[-1].part.path.name if self.stretches else "an earlier file",
-        )
-        if self._is_copy(entry):
-            self.notes.append(f"{name} is a copy of {other}, and is left out")
+    def _report_overlap(self, entry: Entry, dropped: range) -> None:
+        """Frames that repeat earlier packets get a note. Frames that differ are lost footage, which is a fault."""
+        recording, other = entry.recording, max(self._covers, key=lambda cover: cover.end)
+        pair = f"{recording.path.name} overlaps {other.part.path.name}"
+        distinct = np.count_nonzero(~_repeated(entry.part, self._covers)[dropped.start : dropped.stop])
+        # Once the earlier file is gone there is nothing to compare with, but the run that stored both has done so.
+        judged_before = not len(other.checksums) and recording.key in self._stored
+        if distinct and not judged_before:
+            self.faults[recording.key] = (
+                f"{recording.path} overlaps {other.part.path.name}, so {distinct:,} frames that are not known to "
+                "repeat it are left out; check the camera's clock and --timezone, or give the file a run of its own"
+            )
+        else:
+            self.notes.append(f"{pair}, so {len(dropped):,} of its frames are left out")
+        if other.key in self._stored:  # a late file must not stop a store that was sound without it
             return
-        cameras = {e.recording.stamp.camera for e in (entry, self._last) if e and e.recording.stamp}
-        elsewhere = self._last and self._last.recording.path.parent != entry.recording.path.parent
-        together = self._last and self._last.start == entry.start
-        if (len(cameras) > 1 or elsewhere or together) and 2 * dropped > entry.part.count:
-            self.rivals[f"{entry.recording.path} and {self.stretches[-1].part.path}"] = dropped
-        if dropped:
-            self.repeated += dropped
-            self.notes.append(f"{name} overlaps {other}, so {dropped:,} of its frames are left out")
+        self.overlaps[pair] = self.overlaps.get(pair, 0) + len(dropped)
+        if self._last and _may_be_two_cameras(entry, self._last) and 2 * len(dropped) > entry.part.count:
+            self.rivals[f"{recording.path} and {self._last.recording.path}"] = len(dropped)
+
+
+def _cover(key: str, part: Part, start: int, stop: int) -> _Cover:
+    """The cover of a part that begins at the time `start` and is used up to frame `stop`."""
+    length = int(part.times.array[stop]) if stop < part.count else part.duration
+    return _Cover(start + length, key, part, part.checksums[:stop])
+
+
+def _precision(entry: Entry) -> int:
+    """The nanoseconds by which a recording may start later than its name says."""
+    return round(SECOND * entry.recording.stamp.precision) if entry.recording.stamp else SECOND
+
+
+def _repeated(part: Part, covers: Sequence[_Cover]) -> NDArray[np.bool_]:
+    """For each frame of `part`, whether one of `covers` holds the very same packet or image."""
+    return np.isin(part.checksums, np.concatenate([cover.checksums for cover in covers]))
+
+
+def _covered(entry: Entry, covers: Sequence[_Cover]) -> int:
+    """Count the first frames of a recording that fall in the time of earlier ones."""
+    times = entry.part.times.array
+    overlap = max(cover.end for cover in covers) - (entry.start or 0)
+    if entry.recording.image_stamps:
+        return int(np.searchsorted(times, overlap))
+    half_frame, precision = round(SECOND / entry.part.rate / 2), _precision(entry)
+    if overlap < max(precision - half_frame, 1):
+        return 0
+    count = int(np.searchsorted(times, overlap - half_frame))
+    # A pre-roll seems longer than it is, since the name drops the fraction of a second. Keep what follows the repeat.
+    new = np.flatnonzero(~_repeated(entry.part, covers)[:count])
+    if len(new) and new[0] > 0 and overlap - times[new[0]] <= precision:
+        return int(new[0])
+    return count
+
+
+def _may_be_two_cameras(one: Entry, other: Entry) -> bool:
+    cameras = {entry.recording.stamp.camera for entry in (one, other) if entry.recording.stamp}
+    return len(cameras) > 1 or one.recording.path.parent != other.recording.path.parent or one.start == other.start

@@ -12,15 +12,15 @@ _HEAD = 8  # bytes of a unit that hold its header and the start of a slice heade
 
 # NAL unit types, from table 7-1 of each standard.
 _H264_SLICE, _H264_IDR = 1, 5
-_H264_ASIDES = {6, 9, 12}  # SEI, delimiter, filler
+_H264_NON_PICTURE = {6, 9, 12}  # SEI, delimiter, filler
 _H264_INTRA_SLICES = {2, 4, 7, 9}
 _HEVC_UNREFERENCED = {0, 2, 4, 6, 8}
-_HEVC_ASIDES = {35, 38, 39, 40}
+_HEVC_NON_PICTURE = {35, 38, 39, 40}
 _HEVC_VPS = 32
 
 
-class Syntax:
-    """Reads the packets of one stream. For other codecs it gives the cautious answer."""
+class NalReader:
+    """Reads the NAL unit headers in the packets of one stream. For other codecs, both questions return False."""
 
     def __init__(self, decoder: VideoCodecContext) -> None:
         self._codec = decoder.name
@@ -42,11 +42,11 @@ class Syntax:
         found = False
         for head in self._heads(memoryview(cast(bytes, packet))):
             if self._codec == "h264":
-                aside, unreferenced = head[0] & 31 in _H264_ASIDES, head[0] == _H264_SLICE
+                non_picture, unreferenced = head[0] & 31 in _H264_NON_PICTURE, head[0] == _H264_SLICE
             else:
-                aside = head[0] >> 1 in _HEVC_ASIDES
+                non_picture = head[0] >> 1 in _HEVC_NON_PICTURE
                 unreferenced = head[0] >> 1 in _HEVC_UNREFERENCED and (head[1] & 7) - 1 == self._top_layer
-            if not (aside or unreferenced):
+            if not (non_picture or unreferenced):
                 return False
             found |= unreferenced
         return found

@@ -1,20 +1,20 @@
 """One video file as a part of a timeline."""
 
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import Place
-from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
+from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO
 from tensorbg_storage.footage.frames import Damaged, Orientation, Picture, Shape, size_text
 from tensorbg_storage.footage.packed import Integers, Packed
-from tensorbg_storage.footage.source import Part, checkpoints
+from tensorbg_storage.footage.source import Part, checkpoints, combined_checksum
 from tensorbg_storage.footage.timing import (
     DEFAULT_RATE,
     frames_text,
@@ -23,57 +23,92 @@ from tensorbg_storage.footage.timing import (
     steady_times,
     usual_rate,
 )
-from tensorbg_storage.footage.video.decoding import Layout, decode
-from tensorbg_storage.footage.video.demuxer import Reel
-from tensorbg_storage.footage.video.frame_order import Order, find_order
+from tensorbg_storage.footage.video.decoding import PacketLayout, decode
+from tensorbg_storage.footage.video.demuxer import Demuxer, PacketIndex
+from tensorbg_storage.footage.video.frame_order import FrameOrder, find_order
 from tensorbg_storage.footage.video.scan import Scan, scan
 
 _MAX_DELAY = 16  # H.264 holds no more pictures than this
-_FAR_APART = 5000  # frames between keys at which reaching a frame takes longer than processing a segment's lead-in
+_FAR_APART = 5000  # frames between keyframes, beyond which seeking costs more than a segment's warm-up
 
 
 @dataclass(frozen=True)
 class Video(Part):
-    layout: Layout
+    """An indexed video file."""
+
+    layout: PacketLayout
     orientation: Orientation
 
+    @property
+    def landmark(self) -> int:
+        """The checksum of the longest run within the first half of the packets, since the last may be unfinished."""
+        return self.landmarks[max(len(self.landmarks) - 2, 0)]
+
+    @property
+    def keyframes(self) -> Integers:
+        _, frames = self.layout.keys.array
+        return frames
+
+    def for_reading(self) -> Self:
+        return replace(self, landmarks=(), frame_checksums=b"")  # `layout.index` has its own, far fewer checksums
+
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
-        with Reel(self.path) as reel:
-            if reel.size < self.size:
-                raise TransientError(f"{self.path} has shrunk since it was opened; run the command again")
-            for frame in decode(reel, self.layout, numbers):
+        with Demuxer(self.path, self.layout.index) as demuxer:
+            for frame in decode(demuxer, self.layout, numbers):
                 yield Damaged(shape) if frame is None else Picture(frame, shape, self.orientation)
 
 
+def may_be_footage(path: Place) -> bool:
+    """Judge a file by its header alone. Tensorbg's own clips and overlays are not footage."""
+    try:
+        with Demuxer(path) as demuxer:
+            return not _has_our_comment(demuxer)
+    except TensorbgError as error:
+        return isinstance(error, TransientError) or path.suffix.lower() in VIDEO
+
+
+def _has_our_comment(demuxer: Demuxer) -> bool:
+    return NOT_FOOTAGE in demuxer.container.metadata.values()
+
+
 def index_video(path: Place, source_fps: float | None, asked_for: bool = True) -> Video:
-    with Reel(path) as reel:
-        if not asked_for and NOT_FOOTAGE in reel.container.metadata.values():
+    """Read a video file once, to number its frames and find their times.
+
+    `source_fps` is the rate to assume if it has no timestamps. A video that tensorbg made is refused unless the user
+    `asked_for` it by name. A file that cannot be read now raises `TransientError`.
+    """
+    with Demuxer(path) as demuxer:
+        if not asked_for and _has_our_comment(demuxer):
             raise TensorbgError(f"{path} is {NOT_FOOTAGE}")
-        size, found = reel.size, scan(reel)
-        codec, container, raw, unit = reel.decoder.name, reel.container.format.name, reel.is_raw, reel.stream.time_base
-        declared = reel.decoder.framerate if raw else reel.stream.guessed_rate
+        found = scan(demuxer)
+        codec, container = demuxer.decoder.name, demuxer.container.format.name
+        raw, unit = demuxer.is_raw, demuxer.stream.time_base
+        declared = demuxer.decoder.framerate if raw else demuxer.stream.guessed_rate
     if not len(found.key):
         raise TensorbgError(f"{path} holds no frames")
-    order = find_order(path, found, codec, container, raw)
+    index = found.packet_index()
+    order = find_order(path, index, found, codec, container, raw)
     times, rate, time_notes = _times(order, unit, float(declared) if declared else None, source_fps)
-    layout = _layout(found, order)
+    layout = _layout(found, order, index)
     return Video(
         path=path,
-        size=size,
-        fingerprint=f"{zlib.crc32(np.stack([found.checksum, found.pts]).astype('<i8').tobytes()):08x}",
+        size=found.file_size,
+        fingerprint=f"{combined_checksum([found.checksum, found.pts]):08x}",
         checkpoints=checkpoints(found.checksum),
-        shape=order.trial.orientation.turned(order.trial.shape),
+        landmarks=tuple(combined_checksum(found.checksum[: 2**n]) for n in range(len(found.checksum).bit_length())),
+        frame_checksums=found.checksum[order.shown].astype("<u4").tobytes(),
+        shape=order.decoded.orientation.turned(order.decoded.shape),
         rate=rate,
         times=Packed(times),
         notes=(*_notes(found, order, layout), *time_notes),
         losses=(*found.losses, *_losses(found, order, layout)),
         layout=layout,
-        orientation=order.trial.orientation,
+        orientation=order.decoded.orientation,
     )
 
 
 def _times(
-    order: Order, unit: Fraction | None, declared: float | None, source_fps: float | None
+    order: FrameOrder, unit: Fraction | None, declared: float | None, source_fps: float | None
 ) -> tuple[Integers, float, list[str]]:
     if order.stamps is None or unit is None:
         rate = float(source_fps or declared or DEFAULT_RATE)
@@ -86,11 +121,13 @@ def _times(
     stamped = nanoseconds(order.stamps, unit)
     rate = usual_rate(stamped, declared)
     times, notes = made_rising(stamped, rate)
-    return times, rate, notes + (["it has timestamps, so --source-fps is not used"] if source_fps else [])
+    if source_fps:
+        notes.append("it has timestamps, so --source-fps is not used")
+    return times, rate, notes
 
 
-def _layout(found: Scan, order: Order) -> Layout:
-    packets = order.trial.packets
+def _layout(found: Scan, order: FrameOrder, index: PacketIndex) -> PacketLayout:
+    packets = order.decoded.packets
     end = max(int(order.shown.max()) + 1, packets.stop)
     frame_of = np.full(end, -1)
     frame_of[order.shown] = np.arange(len(order.shown))
@@ -98,38 +135,38 @@ def _layout(found: Scan, order: Order) -> Layout:
     leads = np.diff(np.maximum.accumulate(frame_of), prepend=0) > 0
     keys = np.flatnonzero(found.key[:end] & leads)
     # A frame that failed has a guessed place, and may really lead its key and depend on the pictures before that.
-    doubtful = np.searchsorted(keys, np.setdiff1d(order.trial.failed, keys)) - 1
+    doubtful = np.searchsorted(keys, np.setdiff1d(order.decoded.failed, keys)) - 1
     keys = np.delete(keys, doubtful[doubtful >= 0])
     keys = keys[keys > packets.start]
     arrival = np.argsort(np.argsort(order.shown))
-    return Layout(
+    return PacketLayout(
         packets=Packed(order.shown),
         keys=Packed([np.append(packets.start, keys), np.append(0, frame_of[keys])]),
-        marks=Packed(found.marks()),
+        index=index,
         holes=frozenset(found.holes().tolist()),
         end=end,
         delay=min(int((arrival - np.arange(len(arrival))).max()), _MAX_DELAY),
-        strict=order.trial.strict,
+        strict=order.decoded.strict,
     )
 
 
-def _losses(found: Scan, order: Order, layout: Layout) -> Iterator[str]:
+def _losses(found: Scan, order: FrameOrder, layout: PacketLayout) -> Iterator[str]:
     if found.corrupt[-1] and layout.end < len(found.corrupt):
         yield "its last frame is incomplete and is left out"
-    if len(damaged := np.flatnonzero(np.isin(order.shown, [*layout.holes, *order.trial.failed]))):
+    if len(damaged := np.flatnonzero(np.isin(order.shown, [*layout.holes, *order.decoded.failed]))):
         yield f"damage at {frames_text(damaged)}; frames are not valid from there to the next keyframe"
 
 
-def _notes(found: Scan, order: Order, layout: Layout) -> Iterator[str]:
-    if skipped := order.trial.packets.start:
+def _notes(found: Scan, order: FrameOrder, layout: PacketLayout) -> Iterator[str]:
+    if skipped := order.decoded.packets.start:
         yield f"it starts between keyframes, so its first {skipped} frames cannot be decoded and are left out"
-    shapes = [(0, order.trial.shape), *found.shapes.items()]
+    shapes = [(0, order.decoded.shape), *found.shapes.items()]
     if changes := [after for before, after in pairwise(shapes) if before[1] != after[1]]:
         packet, shape = changes[0]
-        turned = order.trial.orientation.turned
+        turned = order.decoded.orientation.turned
         yield (
             f"the size has changed to {size_text(turned(shape))} by frame {(order.shown < packet).sum()}; "
-            f"all frames are scaled to {size_text(turned(order.trial.shape))}"
+            f"all frames are scaled to {size_text(turned(order.decoded.shape))}"
         )
     if (longest := np.diff(layout.keys.array[1], append=len(order.shown)).max()) > _FAR_APART:
         yield f"keyframes are up to {longest} frames apart, which makes reading it in parallel slow"

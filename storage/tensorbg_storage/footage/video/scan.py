@@ -1,8 +1,9 @@
-"""One pass over a file's packets, decoding only the odd keyframe."""
+"""One pass over a file's packets, which decodes only an occasional keyframe."""
 
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -10,13 +11,16 @@ from av.bitstream import BitStreamFilterContext
 from numpy.typing import NDArray
 
 from tensorbg_storage.footage.frames import Shape
-from tensorbg_storage.footage.packed import Integers
-from tensorbg_storage.footage.video.bitstream import Syntax
-from tensorbg_storage.footage.video.demuxer import NEAR, Reel, checksum
+from tensorbg_storage.footage.packed import Integers, Packed
+from tensorbg_storage.footage.source import combined_checksum
+from tensorbg_storage.footage.video.bitstream import NalReader
+from tensorbg_storage.footage.video.demuxer import NEAR, Demuxer, PacketIndex, checksum
 
 MISSING = -(2**63)  # FFmpeg's own value for no timestamp
 # Where headers do not announce a change of size, a keyframe is measured this often: about 1% of decoding everything.
 _MEASURE_EVERY = 500
+# Packets are verified in groups of about this size. Larger groups make the index smaller, but are read further ahead.
+_GROUP_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,25 +38,31 @@ class Scan:
     shapes: dict[int, Shape]  # of the keyframes that were measured
     reorders: bool  # frames may leave the decoder in another order than they enter
     losses: list[str]
+    file_size: int
 
     def holes(self) -> Integers:
         """Packets near which data is missing. The flag comes a packet early, and also where whole files were joined."""
         return np.array([n for n in np.flatnonzero(self.corrupt) if not self.key[n + 1 : n + 3].any()], np.int64)
 
-    def marks(self) -> Integers:
-        """Places to seek to, as `Reel.go_to` takes them: at or just before keys, and not too close together."""
+    def packet_index(self) -> PacketIndex:
+        """Choose seek points at or just before keyframes, not too close together, and start a group at each."""
         located = np.flatnonzero(np.diff(np.maximum.accumulate(self.offset), prepend=-1) > 0)
         before = np.searchsorted(located, np.flatnonzero(self.key), "right") - 1
         chosen = located[before[before >= 0]]
         chosen = chosen[np.diff(chosen // NEAR, prepend=-1) > 0]
         stamps = np.where(self.dts == MISSING, self.pts, self.dts)[chosen]
-        return np.stack([chosen, self.offset[chosen], np.where(stamps == MISSING, 0, stamps), self.checksum[chosen]])
+        points = [chosen, self.offset[chosen], np.where(stamps == MISSING, 0, stamps), self.checksum[chosen]]
+        full = 1 + np.flatnonzero(np.diff(self.size.cumsum() // _GROUP_BYTES, prepend=0))
+        bounds = np.unique(np.concatenate([[0, len(self.size)], chosen, full]))
+        checksums = [combined_checksum(self.checksum[start:stop]) for start, stop in pairwise(bounds)]
+        return PacketIndex(self.file_size, Packed(points), Packed([bounds[1:], checksums]))
 
 
-def scan(reel: Reel) -> Scan:
-    keys = _Keys(reel)
+def scan(demuxer: Demuxer) -> Scan:
+    """Read every packet of a file that has just been opened."""
+    keys = _KeyframeChecker(demuxer)
     rows = array("q")
-    while (packet := reel.take()) is not None:
+    while (packet := demuxer.take()) is not None:
         pts, dts, offset = packet.pts, packet.dts, packet.pos
         rows.extend(
             (
@@ -61,7 +71,7 @@ def scan(reel: Reel) -> Scan:
                 -1 if offset is None else offset,
                 packet.size,
                 checksum(packet),
-                packet.is_keyframe and keys.admit(packet, reel.position - 1),
+                packet.is_keyframe and keys.admit(packet, demuxer.position - 1),
                 packet.is_corrupt,
                 packet.is_discard,
             )
@@ -70,30 +80,43 @@ def scan(reel: Reel) -> Scan:
     table = np.frombuffer(rows, np.int64).reshape(-1, 8).T
     shown, decoded, offsets, sizes, checksums = table[:5]
     key, corrupt, discard = table[5:] != 0
-    losses = _losses(reel, np.maximum(shown, decoded), int((offsets + sizes).max(initial=0))) if rows else []
-    return Scan(shown, decoded, offsets, sizes, checksums, key, corrupt, discard, keys.shapes, keys.reorders, losses)
+    losses = _losses(demuxer, np.maximum(shown, decoded), int((offsets + sizes).max(initial=0))) if rows else []
+    return Scan(
+        shown,
+        decoded,
+        offsets,
+        sizes,
+        checksums,
+        key,
+        corrupt,
+        discard,
+        keys.shapes,
+        keys.reorders,
+        losses,
+        demuxer.size,
+    )
 
 
-class _Keys:
-    """Judges the packets flagged as keys, and follows the frame size."""
+class _KeyframeChecker:
+    """Checks that decoding can really start at the packets flagged as keyframes, and measures the frame size."""
 
-    def __init__(self, reel: Reel) -> None:
+    def __init__(self, demuxer: Demuxer) -> None:
         self.shapes: dict[int, Shape] = {}
-        self.reorders = reel.decoder.has_b_frames
-        self._reel = reel
-        self._syntax = Syntax(reel.decoder)
+        self.reorders = demuxer.decoder.has_b_frames
+        self._demuxer = demuxer
+        self._nal = NalReader(demuxer.decoder)
         self._headers = b""
         self._headers_changed = False
         self._measured = -_MEASURE_EVERY
         self._latest: tuple[int, av.Packet] | None = None
         self._extractor = None
-        if (reel.decoder.extradata or b"\0")[0] == 0:  # otherwise the container holds the headers
+        if (demuxer.decoder.extradata or b"\0")[0] == 0:  # otherwise the container holds the headers
             with suppress(av.FFmpegError):  # it knows only the codecs that have such headers
-                self._extractor = BitStreamFilterContext("extract_extradata", reel.stream)
+                self._extractor = BitStreamFilterContext("extract_extradata", demuxer.stream)
 
     def admit(self, packet: av.Packet, number: int) -> bool:
         """Whether a decoder that has seen only the start of the file can begin at this packet."""
-        if self._syntax.is_predicted(packet):
+        if self._nal.is_predicted(packet):
             return False
         headers = self._headers_in(packet)
         changed = bool(headers and self._headers and headers != self._headers)
@@ -108,7 +131,7 @@ class _Keys:
         if self._latest is None:
             return
         (self._measured, packet), self._latest = self._latest, None
-        decoder = self._reel.ready_decoder(strict=False)
+        decoder = self._demuxer.ready_decoder(strict=False)
         with suppress(av.FFmpegError):  # damage is found, and reported, when the frame is read
             for frame in decoder.decode(packet) + decoder.decode(None):
                 self.shapes[self._measured] = frame.height, frame.width
@@ -125,15 +148,15 @@ class _Keys:
         return b""
 
 
-def _losses(reel: Reel, stamps: Integers, end: int) -> list[str]:
+def _losses(demuxer: Demuxer, stamps: Integers, end: int) -> list[str]:
     """Signs that the packets found are not all that was recorded. Demuxers tend to take damage for the end."""
-    notes = [f"parts of the file cannot be read ({reel.failures[0]})"] if reel.failures else []
-    listed = len(reel.stream.index_entries) if "mp4" in reel.container.format.name else 0
+    notes = [f"parts of the file cannot be read ({demuxer.failures[0]})"] if demuxer.failures else []
+    listed = len(demuxer.stream.index_entries) if "mp4" in demuxer.container.format.name else 0
     known = stamps[stamps != MISSING]
-    unit, step = float(reel.stream.time_base or 0), 1 / float(reel.stream.guessed_rate or 1)
+    unit, step = float(demuxer.stream.time_base or 0), 1 / float(demuxer.stream.guessed_rate or 1)
     found = int(known.max() - min(known.min(), 0)) * unit + step if len(known) else 0
-    promised = _promised_seconds(reel)
-    unread = reel.size - end
+    promised = _promised_seconds(demuxer)
+    unread = demuxer.size - end
     if listed > len(stamps):
         notes.append(f"cut short: it lists {listed} frames, and the last {listed - len(stamps)} are lost")
     elif len(known) and promised > found + 2 * step:
@@ -143,13 +166,13 @@ def _losses(reel: Reel, stamps: Integers, end: int) -> list[str]:
     return notes
 
 
-def _promised_seconds(reel: Reel) -> float:
+def _promised_seconds(demuxer: Demuxer) -> float:
     """How long the header says the video is, in formats whose header knows; else 0."""
-    stream, kind = reel.stream, reel.container.format.name
+    stream, kind = demuxer.stream, demuxer.container.format.name
     if kind == "avi":
         return float(stream.frames * (stream.time_base or 0))
     with suppress(KeyError, ValueError):
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
         return 3600 * hours + 60 * minutes + seconds
-    alone = len(reel.container.streams) == 1 and kind in ("matroska,webm", "flv")
-    return (reel.container.duration or 0) / av.time_base if alone else 0
+    alone = len(demuxer.container.streams) == 1 and kind in ("matroska,webm", "flv")
+    return (demuxer.container.duration or 0) / av.time_base if alone else 0
