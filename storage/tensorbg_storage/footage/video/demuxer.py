@@ -71,11 +71,8 @@ class Demuxer:
         self._file = GuardedFile(path, index.size if index else None)
         try:
             self._open()
-        except TensorbgError as error:
+        except TensorbgError:
             self._file.release()
-            self._file.check()
-            if index:
-                raise changed(path) from error
             raise
 
     def __enter__(self) -> Self:
@@ -140,7 +137,16 @@ class Demuxer:
                         break
         return False
 
-    def _open(self, kind: str | None = None) -> None:
+    def _open(self) -> None:
+        try:
+            self._open_container()
+        except TensorbgError as error:
+            self._file.check()
+            if self._index:  # it could be opened when it was indexed
+                raise changed(self.path) from error
+            raise
+
+    def _open_container(self, kind: str | None = None) -> None:
         self._file.seek(0)
         file: Any = self._file
         try:
@@ -148,12 +154,11 @@ class Demuxer:
         except av.FFmpegError:
             self._file.seek(0)
             start = self._file.read(1024)
-            self._file.check()
             raise _why_unreadable(self.path, start) from None
         self._file.check()
         if self.container.format.name == "jpeg_pipe":  # its byte offsets are too rough to seek by
             self.container.close()
-            self._open("mjpeg")
+            self._open_container("mjpeg")
             return
         try:
             self.stream = self._video_stream()

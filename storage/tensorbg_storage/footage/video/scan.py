@@ -55,7 +55,9 @@ class Scan:
         full = 1 + np.flatnonzero(np.diff(self.size.cumsum() // _GROUP_BYTES, prepend=0))
         bounds = np.unique(np.concatenate([[0, len(self.size)], chosen, full]))
         checksums = [combined_checksum(self.checksum[start:stop]) for start, stop in pairwise(bounds)]
-        return PacketIndex(self.file_size, Packed(points), Packed([bounds[1:], checksums]))
+        return PacketIndex(
+            self.file_size, Packed(points), Packed(np.stack([bounds[1:], np.array(checksums, np.int64)]))
+        )
 
 
 def scan(demuxer: Demuxer) -> Scan:
