@@ -13,14 +13,23 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import expanded
 
 SEPARATORS = "\t;|,"  # The comma comes last, since it may also be a decimal mark.
-# A column's title, reduced to its letters in lower case.
-TITLE = re.compile(
-    r"(?:event)?(?:(?P<start>start(?:s|ed)?|begin(?:ning)?|from|first|in|onset)"
-    r"|(?P<end>end(?:s|ed)?|stop|finish|until|to|last|out))?"
-    r"(?:(?P<time>(?:date)?time(?:stamp)?|when|at|seconds)|(?P<date>date|day)|(?P<frame>frame)(?:no|number)?"
-    r"|(?P<duration>duration|length)|(?P<camera>cam(?:era)?)(?:name|id)?|(?P<region>region|zone)(?:name)?)?"
-    r"(?:in)?(?:s|secs?|seconds|local|(?:yyyymmdd)?(?:h*m+ss)?|(?P<unit>ms|min|minutes|utc))"
-)
+# What the words in a column's title mean. A column whose title has any other word is passed over.
+TITLE_WORDS = {
+    "start": "start starts started begin beginning from first in onset",
+    "end": "end ends ended stop finish until till to last out",
+    "time": "time times datetime timestamp when at t s sec secs seconds",
+    "date": "date day",
+    "frame": "frame frames",
+    "duration": "duration length",
+    "camera": "camera cam",
+    "region": "region zone",
+    "ms": "ms milliseconds",
+    "min": "min mins minutes",
+    "utc": "utc",
+    "filler": "event of and local clock name id no number yyyy dd h hh m mm ss",
+}
+MEANINGS = {word: meaning for meaning, words in TITLE_WORDS.items() for word in words.split()}
+UNITS = {"ms": "ms", "min": "min", "utc": " UTC"}  # what each adds to the cells of its column
 TIME = re.compile(r"(?i)[-+.]?\d[\d\s:.,/e+–-]*(s|min)?|.*\d:\d\d.*|\d{8}[t_]\d{6}.*")
 DATE = re.compile(r"(?i)\d+[-/.]\d+[-/.]\d+|(\d+\W+[a-z]{3,9}|[a-z]{3,9}\W+\d+)\W+\d{2,4}")
 COMMENT = re.compile(r"#+( |$)|[-=_|+: ]{2,}$|```\w*$")  # also the rules and fences of Markdown; but not "#VALUE!"
@@ -111,14 +120,20 @@ def _header(cells: list[str]) -> list[Column]:
 
 
 def _column(title: str) -> Column:
-    found = TITLE.fullmatch(re.sub(r"[\W_]", "", title.lower()))
-    kind = found and next((kind for kind in ("date", "frame", "duration", "camera", "region") if found[kind]), "")
-    if not found or not (kind or found["start"] or found["end"] or found["time"]):
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()
+    spaced = re.sub(r"(start|end)(?=time|date|frame)|\bin (?=sec|min|ms)", r"\1 ", spaced)
+    meanings = {MEANINGS.get(word, "unknown") for word in re.findall(r"[^\W_]+", spaced)} - {"filler"}
+    if meanings in ({"camera"}, {"region"}):
+        return Column(meanings.pop())
+    is_unclear = meanings >= {"start", "end"} or meanings >= {"duration", "frame"} or meanings <= UNITS.keys()
+    if is_unclear or meanings & {"unknown", "camera", "region"}:
         return Column()
-    side, unit = "end" if found["end"] else "start", found["unit"] or ""
-    if kind in ("date", "frame"):
-        return Column(f"{side}_{kind}")
-    return Column(kind or side, unit.replace("utc", " UTC"))
+    side, unit = "end" if "end" in meanings else "start", next((UNITS[key] for key in UNITS if key in meanings), "")
+    if "frame" in meanings:
+        return Column(f"{side}_frame")
+    if "date" in meanings and "time" not in meanings:
+        return Column(f"{side}_date")
+    return Column("duration" if "duration" in meanings else side, unit)
 
 
 def _labelled(path: Path, line: int, cells: list[str], columns: list[Column]) -> Row:

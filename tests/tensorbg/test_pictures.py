@@ -11,9 +11,10 @@ from PIL import Image
 
 import tensorbg
 from archives import RATE, record
-from clips import write_video
+from clips import write_images, write_video
 from tensorbg.cli import main
 from tensorbg.render import excerpts, outputs, overlay
+from tensorbg.render.motion import Thumbnailer
 from tensorbg.render.preview import preview
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
@@ -203,3 +204,21 @@ def test_an_image_is_known_as_ours_by_its_comment(tmp_path, name):
         outputs.checked_file(path, outputs.IMAGE_SUFFIXES, overwrite=False, footage=())
     outputs.save_image(path, image)
     assert outputs.checked_file(path, outputs.IMAGE_SUFFIXES, overwrite=False, footage=()) == path
+
+
+def test_the_demo_keeps_a_video_or_a_store_that_only_has_its_name(cli, site, tmp_path):
+    shutil.copytree(site / "out/cam/2026-03-01.zarr", tmp_path / "a/scene.zarr")
+    (tmp_path / "b").mkdir()
+    write_video(tmp_path / "b/scene.mp4", FRAMES[:3, :32, :46])
+    for folder in "ab":
+        assert "the demo did not write it" in cli("demo", "-o", folder)[2]
+        assert len(list((tmp_path / folder).iterdir())) == 1
+
+
+def test_preview_takes_images_and_a_method_that_learns_from_consecutive_frames(tmp_path):
+    archive = excerpts.ExcerptArchive([write_images(tmp_path, FRAMES[:70])], Clock(), RATE)
+    assert 10**9 <= archive.busiest_time(10**9, Thumbnailer({})) <= 5 * 10**9
+    [moment, *_] = preview(archive, [Settings.parse({"method": "kde", "tensor_every": 0})], "4", {})
+    masks = tensorbg.segment(FRAMES[:70], source_fps=RATE, workers=1, method="kde")
+    np.testing.assert_array_equal(moment.masks[0], masks[40])
+    assert masks[40].any()

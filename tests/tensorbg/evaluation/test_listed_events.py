@@ -29,7 +29,7 @@ def berlin(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "start,end\n2026-03-14 13:00:05,2026-03-14 13:00:20.5",
+        "time_start,time_end\n2026-03-14 13:00:05,2026-03-14 13:00:20.5",
         "2026-03-14T12:00:05Z,2026-03-14T13:00:20.500+01:00\n",
         "Log, March\n\n;;\nDatum;Date;Start Time;END;Notes\r\n;14.03.2026;13:00:05;13:00:20,5;van, red\r\n;;\r\n",
         "sep=;\nFrom;To\n14/03/2026 13:00:05;14/03/26 13:00:20.5",
