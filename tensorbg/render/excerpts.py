@@ -28,7 +28,7 @@ from tensorbg_storage.footage.frames import Orientation, Picture
 from tensorbg_storage.footage.images import index_images
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import DEFAULT_RATE, SECOND, steady_times, usual_rate
-from tensorbg_storage.footage.video.demuxer import Reel as Demuxer
+from tensorbg_storage.footage.video.demuxer import Demuxer
 
 LARGE_FILE = 256 * 2**20  # bytes. A smaller file is indexed whole, in about a second.
 MANY_IMAGES = 4000  # A folder with fewer is indexed whole too.

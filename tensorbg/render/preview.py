@@ -25,7 +25,6 @@ from tensorbg_storage.footage import Source
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.footage.video.file import Video
 from tensorbg_storage.footage.video.writing import Display
 from tensorbg_storage.store.playback import BlankedFrame, blanked_pixels
 
@@ -119,16 +118,6 @@ def _shortened(settings: Settings, footage: Footage, shown: range) -> tuple[Dete
         margin = margin * 2 // 3
 
 
-def _keyframes(source: Source) -> np.ndarray:
-    """The numbers of the frames at which decoding can start."""
-    found = [source.bounds[:-1]]
-    for stretch, first in zip(source.stretches, source.bounds, strict=False):
-        part = stretch.part
-        keys = (part.layout.keys.array[1] if isinstance(part, Video) else np.arange(part.count)) - stretch.frames.start
-        found.append(first + keys[(keys >= 0) & (keys < len(stretch.frames))])
-    return np.unique(np.concatenate(found))
-
-
 class _QuickFootage:
     """The footage that a run would see, with quicker access to the samples that a method takes of the background.
 
@@ -137,7 +126,7 @@ class _QuickFootage:
     """
 
     def __init__(self, source: Source, sample_fps: float | None) -> None:
-        self.numbers = sampled_frames(source.times, source.rate, sample_fps)  # in the source
+        self.numbers = sampled_frames(source.times, source.rates, sample_fps)  # in the source
         self.count, self.shape, self.rate = len(self.numbers), source.shape, min(source.rate, sample_fps or source.rate)
         self._source, self._area = source, Box.whole(source.shape).area
         self._cache: dict[int, Frame] = {}  # by the number in the source
@@ -176,7 +165,7 @@ class _QuickFootage:
 
     def _nearer_keyframes(self, numbers: Integers) -> Integers:
         """Move rising source frames back towards their keyframes, just far enough to keep within `DECODED_PIXELS`."""
-        keyframes = _keyframes(self._source)
+        keyframes = self._source.keyframes
         starts = keyframes[np.searchsorted(keyframes, numbers, "right") - 1]
         is_last_after_keyframe = np.diff(starts, append=-1) != 0
         decoded = int((numbers - starts)[is_last_after_keyframe].sum()) * self._area

@@ -14,8 +14,7 @@ from av.video.reformatter import ColorRange
 from tensorbg_core.footage import Bytes
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.footage.video.demuxer import ANY_METADATA
-from tensorbg_storage.footage.video.demuxer import Reel as Demuxer
+from tensorbg_storage.footage.video.demuxer import ANY_METADATA, Demuxer
 from tensorbg_storage.footage.video.file import Video
 
 Planes = tuple[Bytes, Bytes, Bytes]  # Y, Cb and Cr, as `Frame.yuv` gives them
