@@ -15,7 +15,7 @@ from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
 from tensorbg_storage.backends.paths import place
 from tensorbg_storage.footage.archive.archive import Archive
-from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
 from tensorbg_storage.footage.video.file import Video
@@ -28,7 +28,7 @@ GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, sin
 
 
 class SourceGone(TensorbgError):
-    """The footage has been deleted, moved or changed."""
+    """The footage has been deleted, moved or changed, or cannot be read."""
 
 
 def blanked_pixels(ignored: dict[str, str], shape: tuple[int, int]) -> Mask:
@@ -108,11 +108,15 @@ class Playback:
         for part in known:
             if part.fingerprint == record.fingerprint and (path.is_dir() or path.stat().st_size == part.size):
                 return part
+        candidates: list[Part | str] = []
         with suppress(TensorbgError):
             archive = Archive([path], index=Index(record.rate))
-            for part in (archive.index.part(found) for _, found in archive.starts if found.key == record.key):  # type: ignore[assignment]
-                if isinstance(part, Part) and _is_same_or_grown(part, record):
-                    return part
+            candidates = [archive.index.part(found) for _, found in archive.starts if found.key == record.key]
+        for candidate in candidates:
+            if isinstance(candidate, Unreadable):
+                raise SourceGone(f"this needs the footage: {candidate}")
+            if isinstance(candidate, Part) and _is_same_or_grown(candidate, record):
+                return candidate
         raise SourceGone(f"this needs the footage, and {path} has changed since the run; run it again first")
 
 

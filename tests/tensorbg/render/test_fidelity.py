@@ -12,10 +12,12 @@ from clips import write_video
 from tensorbg.cli import main
 from tensorbg.render.excerpts import ExcerptArchive
 from tensorbg.render.preview import preview
+from tensorbg_core.errors import TransientError
 from tensorbg_core.settings import Settings
 from tensorbg_storage.footage import Clock
+from tensorbg_storage.footage.archive import index
 from tensorbg_storage.footage.video import writing
-from tensorbg_storage.store.playback import Playback
+from tensorbg_storage.store.playback import Playback, SourceGone
 from tensorbg_storage.store.store import Store
 
 WINDOW, INSIDE = "41,29,59,43", np.s_[29:43, 41:59]  # Its odd edges cut through samples of chroma.
@@ -123,3 +125,14 @@ def test_frames_of_another_colour_matrix_are_converted_to_that_of_the_first(tmp_
     red = [flat((63, 102, 240), BT709), flat((81, 90, 240), writing.BT601)]
     writing.write_video(tmp_path / "a.mp4", red, 10, crf=1, tags={})
     assert abs(decoded(tmp_path / "a.mp4") - (255, 0, 0)).max() < 8
+
+
+def test_footage_that_cannot_be_read_is_not_said_to_have_changed(tmp_path, monkeypatch):
+    def fail(path, *_):
+        raise TransientError(f"cannot read {path}: Input/output error")
+
+    store = Store.open(run(write_video(tmp_path / "a.mkv", scene(), 10, "ffv1", pix_fmt="bgr0")))
+    monkeypatch.setattr(index.Index, "known", lambda *_: [])
+    monkeypatch.setattr(index, "index_video", fail)
+    with pytest.raises(SourceGone, match="Input/output error"):
+        Playback(store).part(0)
