@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import footage
 from benchmarks.tables import header, row
 from tensorbg_core.geometry import from_components
-from tensorbg_core.geometry.logarithm import log_blocks, model_resolvents
+from tensorbg_core.geometry.rational_log import log_blocks, model_resolvents
 from tensorbg_core.graphcut.cut import Cutter, Gains, Mask
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
@@ -53,25 +53,25 @@ def _logarithm(data: Path) -> None:
     row("Logarithm, against `eigh`", *times, f"**{theirs / ours:.0f}**", f"Frobenius error at most {error.max():.4f}")
 
 
-def _pymaxflow(gains: Gains) -> Mask:
-    graph = maxflow.Graph[int](gains.size, 2 * gains.size)
-    nodes = graph.add_grid_nodes(gains.shape)
+def _pymaxflow(scores: Gains) -> Mask:
+    graph = maxflow.Graph[int](scores.size, 2 * scores.size)
+    nodes = graph.add_grid_nodes(scores.shape)
     graph.add_grid_edges(nodes, METHOD.smooth, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
-    graph.add_grid_tedges(nodes, np.maximum(-gains, 0), np.maximum(gains, 0))
+    graph.add_grid_tedges(nodes, np.maximum(-scores, 0), np.maximum(scores, 0))
     graph.maxflow()
     return graph.get_grid_segments(nodes)
 
 
 def _cuts(title: str, pictures: list[Gains]) -> None:
-    cutters = {gains.shape: Cutter(gains.shape, METHOD.smooth) for gains in pictures}
-    ours = _best(lambda: [cutters[gains.shape].cut(gains) for gains in pictures])
-    theirs = _best(lambda: [_pymaxflow(gains) for gains in pictures], 2)
-    same = sum(np.array_equal(cutters[gains.shape].cut(gains), _pymaxflow(gains)) for gains in pictures)
-    times = (f"{1e9 * seconds / sum(gains.size for gains in pictures):,.1f}" for seconds in (ours, theirs))
+    cutters = {scores.shape: Cutter(scores.shape, METHOD.smooth) for scores in pictures}
+    ours = _best(lambda: [cutters[scores.shape].cut(scores) for scores in pictures])
+    theirs = _best(lambda: [_pymaxflow(scores) for scores in pictures], 2)
+    same = sum(np.array_equal(cutters[scores.shape].cut(scores), _pymaxflow(scores)) for scores in pictures)
+    times = (f"{1e9 * seconds / sum(scores.size for scores in pictures):,.1f}" for seconds in (ours, theirs))
     row(title, *times, f"**{theirs / ours:.1f}**", f"{same} of {len(pictures)} masks equal")
 
 
-def _real_gains(sequence: footage.Sequence) -> list[Gains]:
+def _real_scores(sequence: footage.Sequence) -> list[Gains]:
     """Ten frames from the first 400."""
     frames, whole = range(min(400, len(sequence.frames))), Box.whole(sequence.frames.shape[1:3])
     model = LogEuclideanMixture(METHOD, ArrayFootage(sequence.frames))
@@ -83,5 +83,5 @@ def report(data: Path) -> None:
     header("Kernel", "ns a pixel", "Peer", "Ratio", "Agreement")
     with threadpool_limits(1):
         _logarithm(data)
-        _cuts("Cut, against PyMaxflow", [gains for s in footage.sequences(data) for gains in _real_gains(s)])
+        _cuts("Cut, against PyMaxflow", [scores for s in footage.sequences(data) for scores in _real_scores(s)])
         _cuts("Cut of pure noise", [np.random.default_rng(0).integers(-64, 65, (540, 960), np.int16)])

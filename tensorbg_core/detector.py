@@ -1,14 +1,12 @@
-"""The unit of work, as a pure function: a tile and some frames in, pieces out; and the joining of pieces."""
+"""Running a method on a unit of work, which is a tile and some frames, and joining the tiles' pieces into frames."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 from weakref import WeakSet
 
 import numpy as np
-from numba.core import event
-from numpy.typing import NDArray
 
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.image.filters import count_blocks
@@ -19,14 +17,16 @@ from tensorbg_core.methods.base import Detection, Unit
 from tensorbg_core.regions import outside
 from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
+from tensorbg_core.simd.numba_internals import on_first_compile
+from tensorbg_core.tensor_fields import Field, FieldGrid
 from tensorbg_core.warmup import WarmupClip
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
 
-Fields = dict[str, NDArray[np.float32]]
+Fields = dict[str, Field]
 
 DECODER_BYTES_PER_PIXEL = 40  # reference pictures (H.264 keeps up to 16), and the frame as RGB
-LONGEST_SEGMENT = 9000  # where we may choose: a lost unit costs minutes, and its start is a small part of it
+LONGEST_SEGMENT = 9000  # frames. Losing such a unit costs minutes, and starting one is a small part of its time
 SHORTEST_SEGMENT = 100
 
 
@@ -54,15 +54,12 @@ class Detector:
     def __init__(self, settings: Settings, footage: Footage) -> None:
         self.settings, self.footage = settings.for_footage(footage), footage
         self.model = self.settings.method.build(footage)
+        self._tensor = StructureTensor(settings.method.sigma, settings.method.epsilon)
+        self._grid = FieldGrid(footage.shape, self.settings.tensor_stride, self.settings.tensor_detail == "coarse")
         self._samples = SampleCache()
 
     def __reduce__(self) -> tuple[type, tuple[Settings, Footage]]:
         return Detector, (self.settings, self.footage)
-
-    @cached_property
-    def heeded(self) -> Mask:
-        """The pixels that are not ignored."""
-        return outside(self.settings.ignore, self.footage.shape)
 
     @property
     def tiled(self) -> bool:
@@ -71,16 +68,16 @@ class Detector:
 
     @property
     def field_names(self) -> tuple[str, ...]:
+        """The tensor fields that are stored."""
         if not self.settings.tensor_every:
             return ()
         return ("tensor", "background_tensor") if self.settings.method.has_background_tensor else ("tensor",)
 
-    @property
-    def field_shape(self) -> tuple[int, int]:
-        return Box.whole(self.footage.shape).sampled(self.settings.tensor_stride).shape
-
     def segments(self, workers: int, first: int = 0) -> list[range]:
-        """The stretches of time that units take. If the settings leave it open, workers share alike from `first` on."""
+        """Divide the frames into the segments that units take.
+
+        Unless the settings fix their length, the frames from `first` on are divided evenly among `workers`.
+        """
         count, length = self.footage.count, self.settings.segment
         if length is None:
             parts = workers * -(-(count - first) // (workers * LONGEST_SEGMENT))
@@ -90,81 +87,77 @@ class Detector:
         return [range(start, min(count, start + length)) for start in range(first, count, length)]
 
     def memory(self, tile: Box) -> int:
-        """Peak bytes of `run`."""
-        fields = tile.sampled(self.settings.tensor_stride)
+        """Estimate the peak bytes of `run`."""
         decoder = DECODER_BYTES_PER_PIXEL * Box.whole(self.footage.shape).area
-        return self.model.memory(tile) + decoder + 3 * self._field_bytes(fields)
+        return self.model.memory(tile) + decoder + len(self.field_names) * self._grid.memory(tile)
 
     def join_memory(self) -> int:
-        """Peak bytes of `join`."""
+        """Estimate the peak bytes of `join`."""
         whole = Box.whole(self.footage.shape)
-        return self.model.join_memory() + 3 * whole.area + 2 * self._field_bytes(Box.whole(self.field_shape))
+        return self.model.join_memory() + 3 * whole.area + len(self.field_names) * self._grid.memory(whole)
 
     def seconds(self, tile: Box, frames: range) -> float:
-        """Rough core-seconds of `run`."""
+        """Estimate the core-seconds of `run`."""
         return self.model.seconds(tile, frames)
 
     def compile(self, announce: Callable[[], None] = lambda: None) -> None:
         """Load the kernels, by running them on a tiny clip. `announce` is called once if any has to be compiled."""
-        with event.install_listener("numba:compile", _Once(announce)):
-            trial = Detector(self.settings.model_copy(update={"segment": 0}), WarmupClip(self.footage.rate))
-            list(trial.run(Box.whole(WarmupClip.shape), range(WarmupClip.count)))
-            trial.model.load_kernels()
-            count_blocks(count_blocks(np.zeros(WarmupClip.shape, np.bool_), 2), 2)
+        with on_first_compile(announce):
+            warmup = Detector(self.settings.model_copy(update={"segment": 0}), WarmupClip(self.footage.rate))
+            list(warmup.run(Box.whole(WarmupClip.shape), range(WarmupClip.count)))
+            warmup.model.load_kernels()
+            count_blocks(count_blocks(np.zeros(WarmupClip.shape, np.bool_), 2), 2)  # as storing a shard does
 
     def run(self, tile: Box, frames: range, pulse: Callable[[], None] = lambda: None) -> Generator[Piece, None, None]:
-        """A piece for each of `frames`, which lie in one segment. `pulse` is called for each frame that is read."""
+        """Yield a piece for each of `frames`, which lie in one segment. `pulse` is called for each frame read."""
         if not self.tiled and tile != Box.whole(self.footage.shape):
             raise ValueError(f"method {self.settings.method.name} works on whole frames, and was given {tile}")
         unit = self._unit(tile, frames)
-        with closing(_Watched(self.footage, pulse)) as footage:
+        with closing(_WatchedFootage(self.footage, pulse)) as footage:
             for number, found in zip(frames, self.settings.method.build(footage).detect(unit), strict=True):
                 fields = self._fields(tile, found) if number in unit.field_frames else {}
                 yield Piece(number, found.mask is not None, b"" if found.mask is None else found.mask, fields)
 
     def join(self, tiles: Sequence[Box], pieces: Sequence[Piece]) -> Result:
-        """One frame from its pieces, with the seams settled."""
-        fields = {name: np.empty((*self.field_shape, len(COMPONENTS)), np.float32) for name in pieces[0].fields}
-        for tile, piece in zip(tiles, pieces, strict=True):
-            for name, part in piece.fields.items():
-                fields[name][tile.sampled(self.settings.tensor_stride).slices] = part
+        """Make one frame from a piece of each tile, and blank its ignored regions."""
+        frame = pieces[0].frame
+        fields = {name: np.full((*self._grid.shape, len(COMPONENTS)), np.nan, np.float32) for name in pieces[0].fields}
         if not all(piece.valid for piece in pieces):
-            return Result(pieces[0].frame, False, np.zeros(self.footage.shape, np.bool_), fields)
+            return Result(frame, False, np.zeros(self.footage.shape, np.bool_), fields)
+        for name, field in fields.items():
+            for tile, piece in zip(tiles, pieces, strict=True):
+                field[tile.sampled(self._grid.stride).slices] = piece.fields[name]
+            fields[name] = self._grid.finish(field, self._hidden_points, self._tensor.epsilon)
         mask = self.model.join(tiles, [piece.cut for piece in pieces])
-        return Result(pieces[0].frame, True, mask & self.heeded if self.settings.ignore else mask, fields)
+        return Result(frame, True, mask & self._watched_pixels if self.settings.ignore else mask, fields)
+
+    @cached_property
+    def _watched_pixels(self) -> Mask:
+        return outside(self.settings.ignore, self.footage.shape)
+
+    @cached_property
+    def _hidden_points(self) -> Mask:
+        if not self.settings.ignore:
+            return np.zeros(self._grid.shape, np.bool_)
+        return self._grid.hidden_points(~self._watched_pixels, max(self._tensor.reach, self.model.background_reach))
 
     def _unit(self, tile: Box, frames: range) -> Unit:
-        every = self.settings.tensor_every
-        origin = frames.start - frames.start % self.settings.segment if self.settings.segment else 0
-        fields = range(frames.start + -frames.start % every, frames.stop, every) if every else range(0)
-        return Unit(frames, self._samples, tile, origin, fields, self.settings.tensor_stride)
+        every, segment = self.settings.tensor_every, self.settings.segment
+        segment_start = frames.start - frames.start % segment if segment else 0
+        field_frames = range(frames.start + -frames.start % every, frames.stop, every) if every else range(0)
+        return Unit(frames, self._samples, tile, segment_start, field_frames, self._grid)
 
     def _fields(self, tile: Box, found: Detection) -> Fields:
-        method, step = self.settings.method, self.settings.tensor_stride
-        points = tile.sampled(step)
-        if found.mask is None or found.frame is None or not points.area:
-            return dict.fromkeys(self.field_names, np.full((*points.shape, len(COMPONENTS)), np.nan, np.float32))
-        tensor = StructureTensor(method.sigma, method.epsilon).field(found.frame.rgb(), points, step)
-        fields = {"tensor": np.ascontiguousarray(tensor)}
-        return fields if found.background is None else fields | {"background_tensor": found.background}
-
-    def _field_bytes(self, points: Box) -> int:
-        return 4 * len(COMPONENTS) * points.area * len(self.field_names)
+        if found.mask is None or found.frame is None:
+            shape = *tile.sampled(self._grid.stride).shape, len(COMPONENTS)
+            return dict.fromkeys(self.field_names, np.full(shape, np.nan, np.float32))
+        fields = {"tensor": self._grid.sample(tile, partial(self._tensor.field, found.frame.rgb()))}
+        if found.background is not None:
+            fields["background_tensor"] = self._grid.sample(tile, found.background)
+        return fields
 
 
-class _Once(event.Listener):
-    def __init__(self, announce: Callable[[], None]) -> None:
-        self._waiting = [announce]
-
-    def on_start(self, _: object) -> None:
-        while self._waiting:
-            self._waiting.pop()()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-class _Watched:
+class _WatchedFootage:
     """Footage that calls `pulse` before each frame. Closing it ends its readers, which a traceback would keep alive."""
 
     def __init__(self, footage: Footage, pulse: Callable[[], None]) -> None:

@@ -4,7 +4,7 @@ COMPLETE, FAILED, PARTIAL = 0, 1, 3  # 2 is for a command line that cannot be re
 
 
 class TensorbgError(Exception):
-    """A fault in the input, settings or output, told in one line: the cause, the value found and the remedy."""
+    """A fault in the input, settings or output, explained in one line: the cause, the value found and the remedy."""
 
 
 class TransientError(TensorbgError):

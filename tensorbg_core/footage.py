@@ -38,4 +38,4 @@ class Footage(Protocol):
         """The usual number of frames a second."""
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
-        """One frame for each of the strictly rising `numbers`. Several of these iterators may be open at once."""
+        """Yield a frame for each of the strictly rising `numbers`. Several of these iterators may be open at once."""

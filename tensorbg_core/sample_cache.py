@@ -1,4 +1,4 @@
-"""What units that run side by side in one process derive from the same frames, derived once."""
+"""Sample frames, decoded and prepared once for all the units that run side by side in one process."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 Reader = Callable[[list[int]], Iterator[Any]]
 
 
-class Share:
-    """The value of one frame."""
+class Sample:
+    """What a model keeps of one frame. A thread claims it by holding its lock while it reads the frame."""
 
     def __init__(self) -> None:
         self.value: Any = None
@@ -18,35 +18,41 @@ class Share:
 
 
 class SampleCache:
-    """It keeps a value only while some unit holds its share, so it costs no memory."""
+    """Keeps a sample only while some unit refers to it, so the cache itself takes no memory."""
 
     def __init__(self) -> None:
-        self._shares, self._lock = WeakValueDictionary[int, Share](), threading.Lock()
+        self._samples, self._lock = WeakValueDictionary[int, Sample](), threading.Lock()
 
-    def get(self, numbers: Sequence[int], read: Reader) -> dict[int, Share]:
-        """`read` yields the values of rising frame numbers. What a thread fails to read is left to the others."""
+    def get(self, numbers: Sequence[int], read: Reader) -> dict[int, Sample]:
+        """Return the samples of the rising frame `numbers`, reading those that no unit holds.
+
+        `read` takes rising frame numbers and yields a value for each. If it raises, other threads read those frames.
+        Keep the result until after the next call, so that the samples which both calls need are not read again.
+        """
         with self._lock:
-            shares = {number: self._shares.setdefault(number, Share()) for number in numbers}
-        while missing := [number for number in numbers if not shares[number].is_done]:
-            runs = [list(run) for taken, run in groupby(missing, lambda n: shares[n].lock.locked()) if not taken]
-            if not runs:
-                with shares[missing[0]].lock:
+            samples = {number: self._samples.setdefault(number, Sample()) for number in numbers}
+        while missing := [number for number in numbers if not samples[number].is_done]:
+            free = [list(run) for claimed, run in groupby(missing, lambda n: samples[n].lock.locked()) if not claimed]
+            if not free:
+                with samples[missing[0]].lock:  # wait for the thread that is reading it
                     continue
-            # Reading in order is cheapest, so a second thread starts half way along what lies before the first.
-            longest = max(runs, key=len)
-            _fill(shares, longest if longest[0] == missing[0] else longest[len(longest) // 2 :], read)
-        return shares
+            longest = max(free, key=len)
+            if longest[0] != missing[0]:
+                # Another thread is reading toward these frames, so leave it the first half.
+                longest = longest[len(longest) // 2 :]
+            _fill(samples, longest, read)
+        return samples
 
 
-def _fill(shares: dict[int, Share], numbers: list[int], read: Reader) -> None:
-    """Until it meets another thread's work."""
+def _fill(samples: dict[int, Sample], numbers: list[int], read: Reader) -> None:
+    """Read these frames in order, and stop at the first that another thread has claimed."""
     values = read(numbers)
-    for share in (shares[number] for number in numbers):
-        if not share.lock.acquire(blocking=False):
+    for sample in (samples[number] for number in numbers):
+        if not sample.lock.acquire(blocking=False):
             return
         try:
-            if share.is_done:
+            if sample.is_done:
                 return
-            share.value, share.is_done = next(values), True
+            sample.value, sample.is_done = next(values), True
         finally:
-            share.lock.release()
+            sample.lock.release()

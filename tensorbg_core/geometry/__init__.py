@@ -2,7 +2,7 @@
 
 A field is an array (..., n, n) with n up to 8. Leading axes broadcast, only the upper triangle is read, and results are
 float64. `metric` is "log" (Log-Euclidean), "affine" or "euclid". NaN passes through. Where a metric needs positive
-definite matrices, another matrix raises `TensorbgError`.
+definite matrices, any other matrix raises `TensorbgError`.
 """
 
 import math
@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.geometry import blocks
 from tensorbg_core.geometry.blocks import as_matrices, each, from_components, to_components
-from tensorbg_core.geometry.forms import WIDTH, Doubles
 from tensorbg_core.geometry.metrics import METRICS, Euclidean
+from tensorbg_core.geometry.packing import WIDTH, Doubles
 
 __all__ = [
     "coordinates",
@@ -69,22 +69,76 @@ def dexpm(a: ArrayLike, direction: ArrayLike) -> Doubles:
 
 
 def distance(x: ArrayLike, y: ArrayLike, metric: str = "log") -> Doubles:
-    """|log Y − log X|, |log(X^-½ Y X^-½)| / √2 or |Y − X|, in the Frobenius norm (equations 15, 8 and 4)."""
+    """|log Y − log X|, |log(X^-½ Y X^-½)| / √2 or |Y − X|, in the Frobenius norm (equations 15, 8 and 4).
+
+    Parameters
+    ----------
+    x : (..., n, n) array
+        Positive definite matrices X.
+    y : (..., n, n) array
+        Positive definite matrices Y.
+    metric : {"log", "affine", "euclid"}
+
+    Returns
+    -------
+    (...) array
+    """
     return _metric(metric).distance(x, y)
 
 
 def log_map(x: ArrayLike, y: ArrayLike, metric: str = "log") -> Doubles:
-    """The velocity at X of the geodesic that reaches Y at time 1 (equations 13 and 7)."""
+    """The velocity at X of the geodesic that reaches Y at time 1 (equations 13 and 7).
+
+    Parameters
+    ----------
+    x : (..., n, n) array
+        Positive definite matrices X.
+    y : (..., n, n) array
+        Positive definite matrices Y.
+    metric : {"log", "affine", "euclid"}
+
+    Returns
+    -------
+    (..., n, n) array
+    """
     return each(_metric(metric).log_map, x, y)
 
 
 def exp_map(x: ArrayLike, velocity: ArrayLike, metric: str = "log") -> Doubles:
-    """Where the geodesic that leaves X with this velocity is at time 1 (equations 12 and 6)."""
+    """Where the geodesic that leaves X with this velocity is at time 1 (equations 12 and 6).
+
+    Parameters
+    ----------
+    x : (..., n, n) array
+        Positive definite matrices X.
+    velocity : (..., n, n) array
+        Symmetric matrices, as `log_map` returns them.
+    metric : {"log", "affine", "euclid"}
+
+    Returns
+    -------
+    (..., n, n) array
+    """
     return each(_metric(metric).exp_map, x, velocity)
 
 
 def geodesic(x: ArrayLike, y: ArrayLike, t: float, metric: str = "log") -> Doubles:
-    """The point a fraction t of the way from X to Y (equations 14 and 24)."""
+    """The point a fraction t of the way from X to Y (equations 14 and 24).
+
+    Parameters
+    ----------
+    x : (..., n, n) array
+        Positive definite matrices X.
+    y : (..., n, n) array
+        Positive definite matrices Y.
+    t : float
+        0 gives X, and 1 gives Y.
+    metric : {"log", "affine", "euclid"}
+
+    Returns
+    -------
+    (..., n, n) array
+    """
     return each(partial(_metric(metric).geodesic, t=float(t)), x, y)
 
 
@@ -98,7 +152,20 @@ def _samples(tensors: ArrayLike, axis: int) -> Doubles:
 
 
 def mean(tensors: ArrayLike, metric: str = "log", axis: int = 0) -> Doubles:
-    """The Fréchet mean along an axis: the tensor that minimises the mean squared distance (equations 2, 9 and 16)."""
+    """The Fréchet mean along an axis: the tensor that minimises the mean squared distance (equations 2, 9 and 16).
+
+    Parameters
+    ----------
+    tensors : (..., n, n) array
+        Positive definite matrices T.
+    metric : {"log", "affine", "euclid"}
+    axis : int
+        The axis of the samples. Only leading axes count, so -1 is the last before the matrices.
+
+    Returns
+    -------
+    (..., n, n) array, without `axis`
+    """
     space, samples = _metric(metric), _samples(tensors, axis)
     count, matrix = len(samples), samples.shape[-2:]
     flat = samples.reshape(count, -1, *matrix)
@@ -119,6 +186,20 @@ def covariance(tensors: ArrayLike, metric: str = "log", axis: int = 0, centre: A
     """Λ = mean of φ(β) φ(β)ᵀ with β = log_map(centre, T), as (..., 15, 15) for 5x5 tensors (equation 2).
 
     The centre is the Fréchet mean unless given.
+
+    Parameters
+    ----------
+    tensors : (..., n, n) array
+        Positive definite matrices T.
+    metric : {"log", "affine", "euclid"}
+    axis : int
+        The axis of the samples. Only leading axes count, so -1 is the last before the matrices.
+    centre : (..., n, n) array
+        The mean of the distribution.
+
+    Returns
+    -------
+    (..., m, m) array, without `axis`, where m = n(n + 1)/2
     """
     samples = _samples(tensors, axis)
     centre = mean(samples, metric) if centre is None else centre
@@ -147,5 +228,20 @@ def log_density(tensors: ArrayLike, centre: ArrayLike, covariance: ArrayLike, me
 
 
 def density(tensors: ArrayLike, centre: ArrayLike, covariance: ArrayLike, metric: str = "log") -> Doubles:
-    """The Gaussian law exp(−½ φ(β)ᵀ Λ⁻¹ φ(β)) / √((2π)ⁿ |Λ|), with β = log_map(centre, T) (equation 3)."""
+    """The Gaussian law exp(−½ φ(β)ᵀ Λ⁻¹ φ(β)) / √((2π)ⁿ |Λ|), with β = log_map(centre, T) (equation 3).
+
+    Parameters
+    ----------
+    tensors : (..., n, n) array
+        Positive definite matrices T.
+    centre : (..., n, n) array
+        The mean of the distribution.
+    covariance : (..., m, m) array
+        Λ, with m = n(n + 1)/2.
+    metric : {"log", "affine", "euclid"}
+
+    Returns
+    -------
+    (...) array
+    """
     return np.exp(log_density(tensors, centre, covariance, metric))

@@ -1,4 +1,7 @@
-"""Fields of symmetric matrices in the kernels' layout, (blocks, planes, lanes), and the functions on them."""
+"""Fields of symmetric matrices in the kernels' layout, (blocks, planes, lanes), and the functions on them.
+
+A *run* is a flat sequence of matrices, (count, n, n). A mean takes one run for each of its samples.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.geometry import fields, forms, logarithm, tridiagonal
-from tensorbg_core.geometry.forms import WIDTH, Doubles, Form
+from tensorbg_core.geometry import kernels, packing, rational_log, tridiagonal_log
+from tensorbg_core.geometry.packing import WIDTH, Doubles, MatrixForm
 from tensorbg_core.simd.compiler import aligned, round_up
 
 TOLERANCE = 1e-7  # in each eigenvalue's logarithm: the precision of a stored float32 tensor
@@ -22,25 +25,26 @@ CHUNK = 4096  # matrices in one pass: enough to hide Python's share, while inter
 
 
 @cache
-def _ladder(tolerance: float) -> Doubles:
+def _fit_table(tolerance: float) -> Doubles:
+    """Build the table of fits that `tridiagonal_log` describes."""
     rows = []
     for ratio in RATIOS:
-        constant, weights, shifts = logarithm.fit(ratio, tolerance)
-        terms = np.tile([0.0, 1.0], (round_up(len(shifts), tridiagonal.GROUP), 1))  # spare terms have no weight
+        constant, weights, shifts = rational_log.fit(ratio, tolerance)
+        terms = np.tile([0.0, 1.0], (round_up(len(shifts), tridiagonal_log.GROUP), 1))  # spare terms have no weight
         terms[: len(shifts)] = np.column_stack([weights, shifts]) / ratio
         rows.append([ratio, len(terms), constant - math.log(ratio), *terms.flat])
     return np.array([np.resize(row, len(rows[-1])) for row in rows])
 
 
 @cache
-def _form(planes: int, dual: bool = False) -> Form:
-    return Form(math.isqrt(2 * planes), dual)
+def _form(planes: int, dual: bool = False) -> MatrixForm:
+    return MatrixForm(math.isqrt(2 * planes), dual)
 
 
 @cache
 def _planes(size: int) -> NDArray[np.uint64]:
     """The plane of each entry of a flattened matrix."""
-    return from_components(np.arange(Form(size).planes, dtype=np.uint64)).ravel()
+    return from_components(np.arange(MatrixForm(size).planes, dtype=np.uint64)).ravel()
 
 
 def _empty(*shape: int) -> Doubles:
@@ -62,7 +66,7 @@ def as_matrices(array: ArrayLike) -> NDArray[Any]:
 
 
 def _source(runs: NDArray[Any], start: int, stop: int, dtype: DTypeLike) -> tuple[NDArray[Any], int]:
-    """(runs, count, size²) that holds `runs[:, start:stop]`, and where they start. It copies only if it must."""
+    """Return a contiguous (runs, count, size²) array that holds `runs[:, start:stop]`, and their start in it."""
     if not (runs.flags.c_contiguous and runs.flags.aligned and runs.dtype == dtype):
         runs, start = np.array(runs[:, start:stop], dtype, order="C"), 0
     source = runs.reshape(*runs.shape[:2], -1)
@@ -71,7 +75,7 @@ def _source(runs: NDArray[Any], start: int, stop: int, dtype: DTypeLike) -> tupl
 
 
 def _precision(*arrays: NDArray[Any]) -> DTypeLike:
-    """The type in which kernels read these."""
+    """Choose the type in which the kernels read these arrays."""
     return np.float32 if all(array.dtype == np.float32 for array in arrays) else np.float64
 
 
@@ -81,23 +85,23 @@ def _blocks(count: int) -> int:
 
 def pack(runs: NDArray[Any], start: int, stop: int) -> Doubles:
     """`runs[:, start:stop]` of (runs, count, n, n) as blocks. Each run is filled up with its last matrix."""
-    form, count = Form(runs.shape[-1]), min(stop, runs.shape[1]) - start
+    form, count = MatrixForm(runs.shape[-1]), min(stop, runs.shape[1]) - start
     source, start = _source(runs, start, stop, _precision(runs))
     out = _empty(len(runs), _blocks(count), form.planes)
-    forms.pack(form, source, start, start + count, out)
+    packing.pack(form, source, start, start + count, out)
     return out.reshape(-1, form.planes, WIDTH)
 
 
 def unpack(a: Doubles, out: Doubles) -> None:
     """Fill a contiguous (count, n, n) from blocks."""
-    forms.unpack(a, _planes(out.shape[-1]), out.reshape(len(out), out.shape[-1] ** 2))
+    packing.unpack(a, _planes(out.shape[-1]), out.reshape(len(out), out.shape[-1] ** 2))
 
 
 def from_components(components: ArrayLike) -> NDArray[Any]:
     """Matrices (..., n, n) from upper triangles (..., n(n + 1)/2), row by row, as the store keeps tensors."""
     found = np.asarray(components)
     size = math.isqrt(2 * found.shape[-1]) if found.ndim else 0
-    if not size or Form(size).planes != found.shape[-1]:
+    if not size or MatrixForm(size).planes != found.shape[-1]:
         raise TensorbgError(f"expected upper triangles on the last axis, such as (..., 15), found {found.shape}")
     index = np.zeros((size, size), np.intp)
     index[np.triu_indices(size)] = np.arange(found.shape[-1])
@@ -130,44 +134,44 @@ def each(function: Callable[..., Doubles], *arrays: ArrayLike) -> Doubles:
     return out.reshape(shape)
 
 
-def _room(form: Form) -> fields.Room:
-    first, second = _empty(2, 1, tridiagonal.BATCH, form.planes)
-    return fields.Room(first, second, _empty(*tridiagonal.log_scratch(form)), _empty(tridiagonal.BATCH))
+def _buffers(form: MatrixForm) -> kernels.Buffers:
+    first, second = _empty(2, 1, tridiagonal_log.BATCH, form.planes)
+    return kernels.Buffers(first, second, _empty(*tridiagonal_log.log_scratch(form)), _empty(tridiagonal_log.BATCH))
 
 
 def distances(metric: int, x: ArrayLike, y: ArrayLike) -> Doubles:
-    """`fields.distances` of broadcast fields."""
+    """`kernels.distances` of broadcast fields."""
     shape, runs = _broadcast(x, y)
-    form, count, dtype = Form(shape[-1]), runs[0].shape[1], _precision(*runs)
-    room, out = _room(form), _empty(_blocks(count), 1)
+    form, count, dtype = MatrixForm(shape[-1]), runs[0].shape[1], _precision(*runs)
+    buffers, out = _buffers(form), _empty(_blocks(count), 1)
     for start in range(0, count, CHUNK):
         first, second = (_source(run[:, start : start + CHUNK], 0, CHUNK, dtype)[0] for run in runs)
         part = out[start // WIDTH : (start + CHUNK) // WIDTH]
-        fields.distances(form, metric, _ladder(TOLERANCE), first, second, room, part)
+        kernels.distances(form, metric, _fit_table(TOLERANCE), first, second, buffers, part)
     found = out.ravel()[:count]
-    if metric != fields.EUCLID and (failed := ~np.isfinite(found)).any():
+    if metric != kernels.EUCLID and (failed := ~np.isfinite(found)).any():
         culprits = [run[0, failed] for run in runs]
         for part in culprits:
             each(log, part)  # raises, unless NaN was given
-        if metric == fields.AFFINE:
+        if metric == kernels.AFFINE:
             each(log, *reversed(culprits))
     return found.reshape(shape[:-2])
 
 
 def means(metric: int, runs: NDArray[Any], start: int, stop: int) -> Doubles:
     """The mean over runs of `runs[:, start:stop]`, or of their logarithms, as blocks."""
-    form, count = Form(runs.shape[-1]), min(stop, runs.shape[1]) - start
+    form, count = MatrixForm(runs.shape[-1]), min(stop, runs.shape[1]) - start
     source, first = _source(runs, start, stop, _precision(runs))
     out = aligned((_blocks(count), form.planes, WIDTH), np.float64)
-    fields.add_means(form, metric, _ladder(TOLERANCE), source, first, _room(form), out)
-    if metric == fields.LOG and (failed := np.isnan(out[:, 0]).ravel()[:count]).any():
+    kernels.add_means(form, metric, _fit_table(TOLERANCE), source, first, _buffers(form), out)
+    if metric == kernels.LOG and (failed := np.isnan(out[:, 0]).ravel()[:count]).any():
         each(log, runs[:, start:stop][:, failed])  # raises, unless NaN was given
     return out
 
 
 def norm(a: Doubles) -> Doubles:
     """Frobenius norms, as (blocks, lanes)."""
-    fields.norms(_form(a.shape[1]), a, out := _empty(len(a)))
+    kernels.norms(_form(a.shape[1]), a, out := _empty(len(a)))
     return out
 
 
@@ -177,14 +181,14 @@ def _first(a: Doubles, chosen: NDArray[np.bool_]) -> str:
 
 
 def _known(a: Doubles) -> NDArray[np.bool_]:
-    """NaN marks a damaged frame, and passes through."""
+    """Find the matrices without NaN. NaN marks a damaged frame or an ignored region, and is no error."""
     return np.logical_not(np.isnan(a).any(axis=1))
 
 
 def _log(a: Doubles) -> tuple[Doubles, Doubles]:
     """Logarithms, and bounds on the ratios of the eigenvalues, which are NaN where there is no logarithm."""
     form, ratios, out = _form(a.shape[1]), _empty(len(a)), _like(a)
-    tridiagonal.logs(form, _ladder(TOLERANCE), a, _empty(*tridiagonal.log_scratch(form)), ratios, False, out)
+    tridiagonal_log.logs(form, _fit_table(TOLERANCE), a, _empty(*tridiagonal_log.log_scratch(form)), ratios, False, out)
     return out, ratios
 
 
@@ -211,13 +215,13 @@ def dlog(at: Doubles, direction: Doubles) -> Doubles:
     """∂ log at `at`, applied to `direction`."""
     ratios, both = _checked_log(at)[1], np.concatenate([at, direction], axis=1)
     out = np.zeros_like(at)
-    fields.add_dlogs(_form(at.shape[1], True), _ladder(SLOPE_TOLERANCE), both, ratios, _like(both[0]), out)
+    kernels.add_dlogs(_form(at.shape[1], True), _fit_table(SLOPE_TOLERANCE), both, ratios, _like(both[0]), out)
     return out
 
 
 def _exps(a: Doubles, planes: int) -> Doubles:
     out = _like(a)
-    fields.exps(_form(planes, a.shape[1] > planes), a, np.empty(WIDTH), out)
+    kernels.exps(_form(planes, a.shape[1] > planes), a, np.empty(WIDTH), out)
     return out
 
 
@@ -232,13 +236,13 @@ def dexp(at: Doubles, direction: Doubles) -> Doubles:
 
 def inverse(a: Doubles) -> Doubles:
     out = _like(a)
-    fields.inverses(_form(a.shape[1]), a, out)
+    kernels.inverses(_form(a.shape[1]), a, out)
     return out
 
 
 def _whiten(base: Doubles, a: Doubles) -> Doubles:
     out = _like(a)
-    fields.whiten(_form(a.shape[1]), base, a, out)
+    kernels.whiten(_form(a.shape[1]), base, a, out)
     return out
 
 
@@ -249,7 +253,7 @@ def whiten(base: Doubles, a: Doubles) -> Doubles:
 
 
 def unwhiten(base: Doubles, a: Doubles) -> Doubles:
-    """L A Lᵀ."""
+    """Undo `whiten`: L A Lᵀ, where L Lᵀ = base."""
     out = _like(a)
-    fields.unwhiten(_form(a.shape[1]), base, a, out)
+    kernels.unwhiten(_form(a.shape[1]), base, a, out)
     return out

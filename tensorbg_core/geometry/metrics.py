@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.geometry.blocks import dexp, distances, dlog, exp, log, means, norm, pack, unwhiten, whiten
-from tensorbg_core.geometry.fields import AFFINE, EUCLID, LOG
-from tensorbg_core.geometry.forms import Doubles
+from tensorbg_core.geometry.kernels import AFFINE, EUCLID, LOG
+from tensorbg_core.geometry.packing import Doubles
 
 MEAN_TOLERANCE = 1e-6  # on the gradient's norm; ten times the logarithm's own error
 MEAN_STEPS = 500  # enough for condition numbers of 1e10; near 1e12, rounding keeps the gradient above the tolerance
@@ -75,7 +75,7 @@ class AffineInvariant(Euclidean):
         return unwhiten(x, exp(t * log(y, x)))  # (24)
 
     def mean(self, runs: NDArray[Any], start: int, stop: int) -> Doubles:
-        """(9), with a shorter step where the tensors lie far apart: the paper's full step diverges there.
+        """Iterate (9), with a shorter step where the tensors lie far apart, since the full step diverges there.
 
         The curvature of the cost lies between 1 and the mean of h·coth h, where h = |log| / √2, and the best step is
         the inverse of the middle of that range. Blocks leave the iteration as they converge.

@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.graphcut import maxflow
+from tensorbg_core.image.packed_masks import Mask as Mask
 from tensorbg_core.simd.compiler import aligned, round_up
 
 Gains = NDArray[np.int16]
-Mask = NDArray[np.bool_]
 
-MAX_SMOOTH = 2000  # with MAX_GAIN, this keeps every excess within 16 bits
-MAX_GAIN = 8 * MAX_SMOOTH + 1
-BYTES_PER_PIXEL = 17  # of a Cutter, if the picture is all outline; pages that are never touched cost nothing
+MAX_SMOOTH = 2000  # with MAX_SCORE, this keeps every excess within 16 bits
+MAX_SCORE = 8 * MAX_SMOOTH + 1
+BYTES_PER_PIXEL = 17  # that a Cutter takes at worst, when the picture is all outline
 
 
 class Cutter:
-    """Cuts pictures of one shape, one after another, in fixed memory. Gains lie within ±MAX_GAIN."""
+    """Cuts pictures of one shape, one after another, in fixed memory. Scores lie within ±MAX_SCORE."""
 
     def __init__(self, shape: tuple[int, int], smooth: int) -> None:
         self._shape, self._smooth = shape, smooth
@@ -45,20 +45,20 @@ class Cutter:
         maxflow.solve(self._net, mask)
         return self._picture(mask.view(np.bool_))
 
-    def cut(self, gains: Gains) -> Mask:
-        """The smallest set S that minimises smooth·perimeter(S) − Σ_S gains."""
-        return self.bracket(gains, [])[0]
+    def cut(self, scores: Gains) -> Mask:
+        """Return the mask of the smallest set S that minimises smooth·perimeter(S) − Σ_S scores."""
+        return self.bracket(scores, [])[0]
 
-    def bracket(self, gains: NDArray[Any], borders: list[Any]) -> tuple[Mask, Mask]:
-        """The cut with all that lies beyond `borders` held at background, and the cut with it held at foreground.
+    def bracket(self, scores: NDArray[Any], borders: list[Any]) -> tuple[Mask, Mask]:
+        """Cut twice: with all that lies beyond `borders` held at background, and with it held at foreground.
 
         Each border is the index of an outer row or column. The second cut goes on from the first one's flow.
         """
         if not self._smooth:
-            mask = gains > 0
+            mask = scores > 0
             return mask, mask
         maxflow.drain(self._net)
-        self._excess[:] = gains
+        self._excess[:] = scores
         for border in borders:
             self._excess[border] -= self._smooth
         lower = self._solve()

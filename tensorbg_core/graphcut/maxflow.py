@@ -1,6 +1,6 @@
 """An exact minimum cut on a 4-neighbour grid, with work in proportion to the outline of the answer.
 
-A pixel's *excess* is its gain less what it has sent to its neighbours. The cut is found when no excess can reach a
+A pixel's *excess* is its score less what it has sent to its neighbours. The cut is found when no excess can reach a
 deficit along edges that have room; the pixels that excess can reach are then the smallest minimiser.
 
 A round searches breadth first from the pixels with excess, through those at zero, to the nearest deficits, and then
@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import uint32
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from tensorbg_core.simd.compiler import inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory
+from tensorbg_core.simd.numba_internals import trailing_zeros
 
 BLOCK = 32  # pixels that a scan takes at once
 WALL = 32767  # the excess of the padding: positive, so that no search enters it
@@ -63,7 +63,7 @@ def _mark_excess(excess: Memory, at: Lanes, mask: Memory) -> None:
 
 @inner
 def _edge(net: Network, pixel: int, way: int) -> tuple[int, int, int, int]:
-    """One of a pixel's four neighbours; and the edge's axis, index, and sign as seen from the pixel."""
+    """Return the neighbour in direction `way` (0 to 3), and the axis, index and sign of the edge that leads there."""
     axis, sign = way >> 1, 1 - 2 * (way & 1)
     neighbour = uint32(pixel + sign * (net.row if axis else 1))  # unsigned, so that indexing tests for no wrap
     return neighbour, axis, (pixel if sign > 0 else neighbour), sign
@@ -102,7 +102,7 @@ def _search(net: Network, seeds: int) -> tuple[int, bool]:
             continue
         for way in range(4):
             neighbour, axis, edge, sign = _edge(net, pixel, way)
-            # Without a branch: which way it goes cannot be predicted.
+            # This avoids a branch, which the processor could not predict.
             old = net.label[neighbour]
             new = (old < first) & (net.excess[neighbour] <= 0) & (sign * net.flow[axis, edge] < net.smooth)
             net.label[neighbour] = depth + 1 if new else old
@@ -114,7 +114,7 @@ def _search(net: Network, seeds: int) -> tuple[int, bool]:
 
 @inner
 def _pull(net: Network, seeds: int, length: int) -> None:
-    """From the far end of the search back: each deficit draws on the neighbours that are one step nearer a seed."""
+    """Go back through the search, and fill each deficit from the neighbours that are one step nearer to a seed."""
     for k in range(length - 1, seeds - 1, -1):
         pixel = net.queue[k]
         need, nearer = -np.int64(net.excess[pixel]), net.label[pixel] - 1
@@ -152,7 +152,7 @@ def solve(net: Network, mask: NDArray[np.uint8]) -> None:
 
 @unrolled(BLOCK)
 def _clear(flow: Memory, at: Lanes, row: Lanes) -> None:
-    """All the edges of a block's pixels."""
+    """Set the flow to zero on all the edges of a block's pixels."""
     for axis, start in ((0, at), (0, at - 1), (1, at), (1, at - row)):
         flow.at(axis, start).store(at.like(0))
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorbg_core.graphcut.cut import MAX_GAIN, Cutter, Gains
+from tensorbg_core.graphcut.cut import MAX_SCORE, Cutter, Gains
 from tensorbg_core.image.packed_masks import Mask, TileMask, packed, packed_size, unpacked
 from tensorbg_core.image.tiles import Box
 
@@ -63,6 +63,6 @@ def join(shape: tuple[int, int], tiles: Sequence[Box], cuts: Sequence[TileMask],
 def _settle(mask: Mask, rows: np.ndarray, columns: np.ndarray, scores: Gains, smooth: int) -> None:
     """Cut the unproven pixels at `rows` and `columns`, with the rest of `mask` held fixed."""
     box = Box(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1).grown(1).clipped(Box.whole(mask.shape))
-    held = np.where(mask[box.slices], np.int16(MAX_GAIN), np.int16(-MAX_GAIN))
+    held = np.where(mask[box.slices], np.int16(MAX_SCORE), np.int16(-MAX_SCORE))
     held[rows - box.top, columns - box.left] = scores
     mask[box.slices] = Cutter(held.shape, smooth).cut(held)

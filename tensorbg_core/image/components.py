@@ -1,4 +1,4 @@
-"""The connected regions of a mask. The work grows with their outlines, where SciPy's `label` visits every pixel."""
+"""The connected components of a mask. The work grows with their outlines, and not with every pixel as in SciPy."""
 
 from typing import Any
 
@@ -10,29 +10,29 @@ from tensorbg_core.image import run_kernels as runs
 
 
 class Regions:
-    """Pixels that share an edge are connected. Arrays have one entry for each region, in order of first pixels."""
+    """Pixels that share an edge are connected. Arrays have one entry for each component, in order of first pixels."""
 
     def __init__(self, mask: Mask) -> None:
-        self._width, most = mask.shape[1], len(mask) * (mask.shape[1] // 2 + 1)  # few of which are ever touched
+        self._width, most = mask.shape[1], len(mask) * (mask.shape[1] // 2 + 1)  # the most runs that a mask can have
         table, areas = np.empty((most, 3), np.int64), np.empty(most, np.int64)
         count, self.count = runs.label(np.ascontiguousarray(mask).view(np.uint8), table, areas)
         self.runs, self.areas = table[:count], areas[: self.count]
 
     def sums(self, values: NDArray[Any], chosen: Mask | None = None) -> NDArray[np.float64]:
-        """Of a picture of the mask's shape; 0 for regions that are not chosen."""
+        """Sum a picture of the mask's shape over each component. Components that are not `chosen` get 0."""
         out = np.zeros(self.count)
         runs.add_up(self.runs, self.areas > 0 if chosen is None else chosen, np.ascontiguousarray(values), out)
         return out
 
     def boxes(self) -> NDArray[np.int64]:
-        """Rows of left, top, right and bottom, the last two excluded."""
+        """Return (count, 4) bounding boxes as left, top, right and bottom, the last two excluded."""
         y, x, lengths = self._extents()
         least = np.full((self.count, 4), np.iinfo(np.int64).max)
         np.minimum.at(least, self.runs[:, runs.REGION], np.stack([x, y, -(x + lengths), -(y + 1)], axis=1))
         return np.abs(least)
 
     def centroids(self) -> NDArray[np.float64]:
-        """Rows of the mean column and row."""
+        """Return (count, 2) centroids as the mean column and the mean row."""
         y, x, lengths = self._extents()
         sums = [
             np.bincount(self.runs[:, runs.REGION], lengths * mean, self.count) for mean in (x + (lengths - 1) / 2, y)
@@ -40,7 +40,7 @@ class Regions:
         return np.stack(sums, axis=1) / self.areas[:, None]
 
     def paint(self, mask: Mask, chosen: Mask, value: bool = True) -> None:
-        """Set the pixels of the chosen regions in a contiguous mask."""
+        """Set the pixels of the chosen components in a contiguous mask."""
         runs.paint(self.runs, chosen, value, mask)
 
     def _extents(self) -> tuple[NDArray[np.int64], ...]:

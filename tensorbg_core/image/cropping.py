@@ -1,4 +1,4 @@
-"""Runs of RGB pictures, cropped for the kernels that work on a grid of pixels."""
+"""Batches of RGB pictures, cropped for the kernels that work on a grid of pixels."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def crop(picture: Bytes, box: Box, out: Bytes) -> None:
     out[inside.bottom :] = out[inside.bottom - 1]
 
 
-class Pictures:
+class PictureBatch:
     """Up to `length` pictures around the grid points `cells`, with `reach` more pixels on every side."""
 
     def __init__(self, cells: Box, stride: int, reach: int, length: int) -> None:
@@ -40,6 +40,6 @@ class Pictures:
         self.count += 1
 
     def take(self) -> Bytes:
-        """The pictures added since the last call, as (time, row, 3·column)."""
+        """Return the pictures added since the last call, as (time, row, 3·column)."""
         count, self.count = self.count, 0
         return self._buffer[:count].reshape(count, self._buffer.shape[1], 3 * self._buffer.shape[2])

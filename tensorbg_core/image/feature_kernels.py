@@ -16,7 +16,7 @@ from tensorbg_core.simd.matrices import Planes
 
 Floats = NDArray[np.float32]
 LUMA = (0.299, 0.587, 0.114)
-STRIP = 64  # grid points across a strip; the rows that a strip remembers for a run of frames then fit the L2 cache
+STRIP = 64  # grid points across a strip; the rows that are kept for a batch of frames then fit the L2 cache
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Grid(Static):
     stride: int
 
 
-class Window(NamedTuple):
-    """The Gaussian's taps, the ε on the diagonal, and the grid's stride again, for the loops."""
+class GaussianWindow(NamedTuple):
+    """The Gaussian's taps, the ε on the diagonal, and the grid's stride as a number that loops can use."""
 
     taps: tuple[Operand, ...]
     epsilon: Operand
@@ -35,6 +35,8 @@ class Window(NamedTuple):
 
 
 class Workspace(NamedTuple):
+    """The buffers of `tensor_row`."""
+
     vectors: Floats  # (time, taps, blocks, 5, LANES): v on the rows under the Gaussian, as a ring
     columns: Floats  # (15, blocks·LANES): v vᵀ smoothed down the columns
     tensors: Floats  # (STRIP / LANES, time, 15, LANES): the result
@@ -69,7 +71,9 @@ def _remember(picture: Memory, row: Lanes, column: Lanes, out: Memory) -> None:
 
 
 @unrolled()
-def _smooth_down(window: Window, ring: Memory, oldest: Lanes, block: Lanes, columns: Memory, column: Lanes) -> None:
+def _smooth_down(
+    window: GaussianWindow, ring: Memory, oldest: Lanes, block: Lanes, columns: Memory, column: Lanes
+) -> None:
     taps = len(window.taps)
     rows = [
         ring.at(where(oldest < taps - tap, oldest + tap, oldest + tap - taps), block).read(5) for tap in range(taps)
@@ -80,7 +84,7 @@ def _smooth_down(window: Window, ring: Memory, oldest: Lanes, block: Lanes, colu
 
 
 @unrolled()
-def _smooth_across(grid: Grid, window: Window, columns: Memory, column: Lanes, out: Memory) -> None:
+def _smooth_across(grid: Grid, window: GaussianWindow, columns: Memory, column: Lanes, out: Memory) -> None:
     offsets = range(len(window.taps))
     rows = [columns.at(plane, column) for plane in range(15)]
     smoothed = [dot([row.load(offset, grid.stride) for offset in offsets], window.taps) for row in rows]
@@ -88,7 +92,9 @@ def _smooth_across(grid: Grid, window: Window, columns: Memory, column: Lanes, o
 
 
 @inner
-def tensor_row(grid: Grid, window: Window, pictures: NDArray[np.uint8], strip: int, row: int, work: Workspace) -> None:
+def tensor_row(
+    grid: Grid, window: GaussianWindow, pictures: NDArray[np.uint8], strip: int, row: int, work: Workspace
+) -> None:
     """Fill `work.tensors` for one grid row of one strip, in every frame. Call it for the rows in order, from 0."""
     taps, top = len(window.taps), row * window.stride
     fresh = 0 if row == 0 else max(0, taps - window.stride)
@@ -110,7 +116,7 @@ def _copy_tensor(tensor: Memory, out: Memory) -> None:
 
 
 @kernel
-def tensor_field(grid: Grid, window: Window, pictures: NDArray[np.uint8], work: Workspace, out: Floats) -> None:
+def tensor_field(grid: Grid, window: GaussianWindow, pictures: NDArray[np.uint8], work: Workspace, out: Floats) -> None:
     """The tensors of the first picture, as (rows, blocks, 15, LANES)."""
     for strip in range(out.shape[1] * LANES // STRIP):
         for row in range(len(out)):

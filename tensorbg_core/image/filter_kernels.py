@@ -15,7 +15,7 @@ from tensorbg_core.simd.compiler import inner, kernel
 
 @inner
 def _sum_rows(source: NDArray[Any], doubled: int, first: int, count: int, out: NDArray[Any]) -> None:
-    """From the first to the last, two at a time, which halves the passes."""
+    """Sum `count` rows from `first` on into `out`. Adding two rows at a time halves the passes over it."""
     last, odd = len(source) - 1, count % 2
     row = source[min(max(first >> doubled, 0), last)]
     for x in range(len(row)):
@@ -28,11 +28,12 @@ def _sum_rows(source: NDArray[Any], doubled: int, first: int, count: int, out: N
 
 @kernel
 def block_sums(
-    planes: NDArray[Any], doubled: int, size: int, gain: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
+    planes: NDArray[Any], doubled: int, size: int, scale: float, offset: float, lines: NDArray[Any], outs: NDArray[Any]
 ) -> None:
-    """gain·(the sum of each square) + offset. If `doubled` is 1, each value of `planes` stands for 2x2 pixels.
+    """Fill `outs` with scale·(the sum of each square of `size` pixels) + offset.
 
-    `lines` is two rows of scratch, as long as `outs`' times `size`.
+    If `doubled` is 1, each value of `planes` stands for 2x2 pixels. `lines` is two rows of scratch space, each `size`
+    times as long as a row of `outs`.
     """
     for number in range(len(outs) * outs.shape[1]):
         plane, i = divmod(number, outs.shape[1])
@@ -60,7 +61,7 @@ def block_sums(
                 line[x] += line[x * left + step]
         row = out[i]
         for x in range(len(row)):
-            row[x] = float32(line[x]) * float32(gain) + float32(offset)
+            row[x] = float32(line[x]) * float32(scale) + float32(offset)
 
 
 @kernel
@@ -86,7 +87,7 @@ def box_means(source: Floats, radius: int, depth: int, line: Floats, out: Floats
 
 @kernel
 def slopes(picture: Floats, across: Floats, down: Floats) -> None:
-    """Central differences; across the first and last columns they are zero."""
+    """Fill `across` and `down` with the gradients, as central differences. `across` is 0 in the outer columns."""
     for y in range(len(picture)):
         above, below = picture[max(y - 1, 0)], picture[min(y + 1, len(picture) - 1)]
         left, right, inside = picture[y], picture[y, 2:], across[y, 1:]

@@ -11,20 +11,20 @@ from tensorbg_core.image.feature_kernels import Floats
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """A contiguous, read-only view. numba would compile a kernel again for each other kind of array."""
+    """Return a contiguous, read-only view. numba would compile a kernel again for each other kind of array."""
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
 
 
 def _block_sums(
-    picture: NDArray[Any], size: int, gain: float, offset: float, out: NDArray[Any], doubled: bool = False
+    picture: NDArray[Any], size: int, scale: float, offset: float, out: NDArray[Any], doubled: bool = False
 ) -> None:
-    fits = picture.dtype == np.uint8 and size <= 16  # twice as many sums to a register
+    fits = picture.dtype == np.uint8 and size <= 16  # 16-bit sums cannot overflow then, and are faster
     length = max(picture.shape[-1] << doubled, out.shape[-1] * size)
     lines = np.empty((2, length), np.uint16 if fits else np.float32)
     planes, outs = (picture, out) if picture.ndim == 3 else (picture[None], out[None])
-    filters.block_sums(frozen(planes), int(doubled), size, gain, offset, lines, outs)
+    filters.block_sums(frozen(planes), int(doubled), size, scale, offset, lines, outs)
 
 
 def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Floats:
@@ -36,7 +36,7 @@ def shrink(picture: NDArray[Any], size: int, out: Floats | None = None) -> Float
 
 
 def shrink_bytes(picture: Bytes, size: int, out: Bytes, doubled: bool = False) -> None:
-    """The same, rounded. If `doubled`, each value stands for 2x2 pixels."""
+    """Fill `out` with the rounded means of squares of `size` pixels. If `doubled`, a value stands for 2x2 pixels."""
     if size == 1 and not doubled:
         out[:] = picture[..., : out.shape[-2], : out.shape[-1]]
     else:
@@ -44,7 +44,7 @@ def shrink_bytes(picture: Bytes, size: int, out: Bytes, doubled: bool = False) -
 
 
 def count_blocks(counts: NDArray[Any], size: int) -> Floats:
-    """The sum of each square of a mask, or of such sums. Beyond the border there is nothing."""
+    """Sum each square of `size` pixels of a mask, or of an array of counts. Squares at the border may be partial."""
     counts = counts.view(np.uint8) if counts.dtype == np.bool_ else counts
     out = np.empty([-(-length // size) for length in counts.shape], np.float32)
     if any(beyond := [-length % size for length in counts.shape]):
@@ -63,7 +63,7 @@ def blur(picture: NDArray[Any], radius: int) -> Floats:
 
 
 def dilate(mask: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
-    """By a square. SciPy's takes many times as long."""
+    """Grow a (rows, columns) mask by `radius` pixels to each side. SciPy's dilation takes many times as long."""
     row = mask.shape[1] + radius
     padded = np.zeros((len(mask) + 2 * radius + 2, row), np.bool_)
     padded[radius : radius + len(mask), radius:] = mask
@@ -74,11 +74,12 @@ def dilate(mask: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
 
 
 def erode(mask: NDArray[np.bool_], radius: int) -> NDArray[np.bool_]:
+    """Shrink a (rows, columns) mask by `radius` pixels from each side, but not from the border of the picture."""
     return ~dilate(~mask, radius)
 
 
 def enlarge(cells: NDArray[np.bool_], stride: int, shape: tuple[int, ...], shift: int = 0) -> NDArray[np.bool_]:
-    """Pixel p gets the label of cell (p + shift) // stride, or of the last cell."""
+    """Make a mask of `shape` from one of cells. Pixel p gets the label of cell (p + shift) // stride, or the last."""
     if stride == 1:
         return cells
     if shift:

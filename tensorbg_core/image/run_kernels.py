@@ -1,17 +1,17 @@
-"""Masks as runs. Each is a row of a table: its start and stop, and its region.
+"""Masks as horizontal runs of foreground. A run is a row of a table, with its start, its stop and its component.
 
-Starts and stops are places in a flat picture whose rows each end with one extra, empty place.
+Starts and stops index the flattened mask, with one extra background pixel at the end of each row.
 """
 
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
 from tensorbg_core.simd.compiler import inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory
+from tensorbg_core.simd.numba_internals import trailing_zeros
 
 Runs = NDArray[np.int64]
 START, STOP, REGION = range(3)
@@ -51,7 +51,7 @@ def _root(runs: Runs, run: int) -> int:
 
 @kernel
 def label(mask: Bytes, runs: Runs, areas: NDArray[np.int64]) -> tuple[int, int]:
-    """Find the runs, and give those that share an edge one region, numbered in order. Returns the count of each."""
+    """Find the runs, and give those that share an edge one component, numbered in order. Returns the count of each."""
     count, row, above = _find(mask, runs), mask.shape[1] + 1, 0
     for run in range(count):
         runs[run, REGION] = run
@@ -62,15 +62,15 @@ def label(mask: Bytes, runs: Runs, areas: NDArray[np.int64]) -> tuple[int, int]:
             a, b = _root(runs, other), _root(runs, run)
             runs[max(a, b), REGION] = min(a, b)
             other += 1
-    regions = 0
+    components = 0
     for run in range(count):  # a parent comes before its run, so it has its number already
         if runs[run, REGION] == run:
-            runs[run, REGION], areas[regions] = regions, 0
-            regions += 1
+            runs[run, REGION], areas[components] = components, 0
+            components += 1
         else:
             runs[run, REGION] = runs[runs[run, REGION], REGION]
         areas[runs[run, REGION]] += runs[run, STOP] - runs[run, START]
-    return count, regions
+    return count, components
 
 
 @inner

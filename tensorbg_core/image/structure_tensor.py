@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorbg_core.footage import Bytes
-from tensorbg_core.geometry.logarithm import log_blocks, model_resolvents
-from tensorbg_core.image.cropping import Pictures
-from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid, Window, Workspace, tensor_field
+from tensorbg_core.geometry.rational_log import log_blocks, model_resolvents
+from tensorbg_core.image.cropping import PictureBatch
+from tensorbg_core.image.feature_kernels import STRIP, Floats, GaussianWindow, Grid, Workspace, tensor_field
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.simd.compiler import LANES, aligned, round_up
 from tensorbg_core.simd.matrices import triangle
@@ -18,13 +18,13 @@ LARGEST_TRACE = 3 * 255**2 + 2 * 127.5**2  # of v vᵀ
 
 
 def from_blocks(blocks: Floats, columns: int) -> Floats:
-    """(rows, blocks, planes, lanes) as (rows, columns, planes)."""
+    """Rearrange the kernels' (rows, blocks, planes, lanes) as (rows, columns, planes)."""
     return blocks.transpose(0, 1, 3, 2).reshape(len(blocks), -1, blocks.shape[2])[:, :columns]
 
 
 @dataclass(frozen=True)
 class StructureTensor:
-    """Beyond the frame's border the picture repeats its edge. The Gaussian is cut off at 3σ."""
+    """Computes tensors with a Gaussian of `sigma` pixels, cut off at 3σ. Beyond its border a picture repeats."""
 
     sigma: float
     epsilon: float
@@ -38,9 +38,9 @@ class StructureTensor:
         """How far from a pixel its tensor looks: the Gaussian, and one more for the gradient."""
         return self.radius + 1
 
-    def window(self, stride: int) -> Window:
+    def window(self, stride: int) -> GaussianWindow:
         taps = np.exp(-0.5 * (np.arange(-self.radius, self.radius + 1) / self.sigma) ** 2)
-        return Window(tuple((taps / taps.sum()).astype(np.float32)), np.float32(self.epsilon), stride)
+        return GaussianWindow(tuple((taps / taps.sum()).astype(np.float32)), np.float32(self.epsilon), stride)
 
     def workspace(self, stride: int, length: int) -> Workspace:
         blocks = round_up(STRIP * stride + 2 * self.radius, LANES) // LANES
@@ -55,7 +55,7 @@ class StructureTensor:
         return from_blocks(self._blocks(picture, points, stride), points.shape[1])
 
     def log_field(self, picture: Bytes, points: Box, stride: int) -> Floats:
-        """Their logarithms as (15, rows, columns), in coordinates whose distances are the Log-Euclidean ones."""
+        """The logarithms of `field`'s tensors as (15, rows, columns), scaled so that distances are Log-Euclidean."""
         blocks = self._blocks(picture, points, stride)
         flat = blocks.reshape(-1, *blocks.shape[2:])
         log_blocks(flat, model_resolvents(self.epsilon, self.epsilon + LARGEST_TRACE), flat)
@@ -64,7 +64,7 @@ class StructureTensor:
 
     def _blocks(self, picture: Bytes, points: Box, stride: int) -> Floats:
         rows, columns = points.shape
-        pictures = Pictures(points, stride, self.reach, 1)
+        pictures = PictureBatch(points, stride, self.reach, 1)
         pictures.add(picture)
         blocks = aligned((rows, round_up(columns, STRIP) // LANES, 15, LANES))
         tensor_field(Grid(stride), self.window(stride), pictures.take(), self.workspace(stride, 1), blocks)

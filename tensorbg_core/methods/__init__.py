@@ -1,13 +1,22 @@
-"""The table of methods."""
+"""The table of methods. To add one, write its folder as `base.py` describes, and name its settings class here."""
+
+from pkgutil import resolve_name
 
 from tensorbg_core.methods.base import Method
-from tensorbg_core.methods.kde.settings import Kde
-from tensorbg_core.methods.lookahead.settings import Lookahead
-from tensorbg_core.methods.mixtures.settings import Gmm, TensorAffine, TensorEuclid, TensorLog
-from tensorbg_core.methods.subspace.settings import Pca, Sparse, Subspace
+
+_SETTINGS_CLASSES = (
+    "lookahead.settings:Lookahead",
+    "mixtures.settings:TensorLog",
+    "mixtures.settings:TensorAffine",
+    "mixtures.settings:TensorEuclid",
+    "subspace.settings:Subspace",
+    "mixtures.settings:Gmm",
+    "kde.settings:Kde",
+    "subspace.settings:Pca",
+    "subspace.settings:Sparse",
+)
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method
-    for method in (Lookahead, TensorLog, TensorAffine, TensorEuclid, Subspace, Gmm, Kde, Pca, Sparse)
+    method.name: method for method in (resolve_name(f"{__name__}.{path}") for path in _SETTINGS_CLASSES)
 }
-DEFAULT_METHOD = Lookahead.name
+DEFAULT_METHOD = "lookahead"

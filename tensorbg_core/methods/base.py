@@ -18,6 +18,7 @@ from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.image.packed_masks import TileMask, unpacked
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.sample_cache import SampleCache
+from tensorbg_core.tensor_fields import FieldGrid, TensorSource
 
 DECODE_NS = 2.5  # to decode one pixel of H.264, for the planner's estimates
 
@@ -76,7 +77,7 @@ class Unit(NamedTuple):
     tile: Box  # in pixels; the whole frame unless the model is `tiled`
     segment_start: int = 0  # the first frame of the segment that holds `frames`
     field_frames: range = range(0)  # those of `frames` for which tensor fields are stored
-    field_stride: int = 1
+    field_grid: FieldGrid | None = None
 
 
 class Detection(NamedTuple):
@@ -84,7 +85,7 @@ class Detection(NamedTuple):
 
     mask: TileMask | None  # from a whole-frame model, a new array of bool with the frame's shape
     frame: Frame | None = None  # the detector computes the `tensor` field from it
-    background: NDArray[np.float32] | None = None  # the tile's part of the `background_tensor` field
+    background: TensorSource | None = None  # gives the `background_tensor` field, until the next frame is asked for
 
 
 class Model(ABC):
@@ -95,6 +96,7 @@ class Model(ABC):
 
     footage: Footage
     tiled: ClassVar[bool] = False  # whether it can work on a part of the frame, as `PerPixelModel` does
+    background_reach = 0  # how many pixels to each side can affect the background tensor of a pixel
 
     @abstractmethod
     def detect(self, unit: Unit) -> Iterator[Detection]:

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes, Frame
 from tensorbg_core.graphcut import cut, seams
-from tensorbg_core.image.cropping import Pictures
-from tensorbg_core.image.feature_kernels import STRIP, Floats
+from tensorbg_core.image.cropping import PictureBatch
+from tensorbg_core.image.feature_kernels import STRIP
 from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.packed_masks import Mask, TileMask
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import DECODE_NS, Detection, Model, Unit
 from tensorbg_core.simd.compiler import aligned, round_up
+from tensorbg_core.tensor_fields import TensorSource
 
 
 class Scored(NamedTuple):
@@ -69,23 +70,20 @@ class PerPixelModel(Model):
         `seen` holds the frame numbers of all the pictures so far, and ends with those of this batch.
         """
 
-    def background(self, state: NDArray[Any], rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats | None:
-        """Return the (rows, columns, 15) background tensors of some cells of the state, if the model has any."""
+    def background(self, state: NDArray[Any], cells: Box) -> TensorSource | None:
+        """Return a function that reads the background's tensors from the state of `cells`, if the model has any."""
         return None
 
     def detect(self, unit: Unit) -> Iterator[Detection]:
-        cells = self._haloed(unit.tile)
+        cells = self._haloed(unit.tile, unit.field_grid.radius if unit.field_grid else 0)
         cutter = seams.TileCutter(unit.tile.sampled(self.stride), cells, self.grid.shape, self.smooth)
-        points = unit.tile.sampled(unit.field_stride)
-        rows = np.arange(points.top, points.bottom) * unit.field_stride // self.stride - cells.top
-        columns = np.arange(points.left, points.right) * unit.field_stride // self.stride - cells.left
         for scores, frame, state in self.score(unit, cells):
-            background = None if state is None else self.background(state, rows, columns)
+            background = None if state is None else self.background(state, cells)
             yield Detection(None if scores is None else cutter(scores), frame, background)
 
     def score(self, unit: Unit, cells: Box) -> Iterator[Scored]:
         """Yield the scores of `cells` for each of `unit.frames`. No cell's score depends on the choice of cells."""
-        state, pictures = self.new_state(cells), Pictures(cells, self.stride, self.reach, self.batch_length)
+        state, pictures = self.new_state(cells), PictureBatch(cells, self.stride, self.reach, self.batch_length)
         scores = aligned((cells.shape[0], self.batch_length, round_up(cells.shape[1], STRIP)), np.int16)
         numbers = range(max(0, self.first_frame(unit)), unit.frames.stop)
         seen, age = np.empty(len(numbers), np.int64), 0
@@ -114,7 +112,7 @@ class PerPixelModel(Model):
     def memory(self, tile: Box) -> int:
         cells = self._haloed(tile)
         padded = cells.shape[0] * round_up(cells.shape[1], STRIP)
-        rows, columns = Pictures.shape(cells, self.stride, self.reach)
+        rows, columns = PictureBatch.shape(cells, self.stride, self.reach)
         cutter = (cut.BYTES_PER_PIXEL + 8) * cells.area
         return self.state_bytes() * padded + self.batch_length * (3 * rows * columns + 2 * padded) + cutter
 
@@ -127,6 +125,7 @@ class PerPixelModel(Model):
         each = self._haloed(tile).area * self.nanoseconds + Box.whole(self.footage.shape).area * DECODE_NS
         return 1e-9 * count * each
 
-    def _haloed(self, tile: Box) -> Box:
-        """Return the cells that a unit scores: the tile's, and the cut's halo or the one cell that fields may need."""
-        return tile.sampled(self.stride).grown(seams.HALO if self.smooth else 1).clipped(self.grid)
+    def _haloed(self, tile: Box, field_radius: int = 0) -> Box:
+        """Return the cells that a unit scores: the tile's, and those around it that the cut and the fields read."""
+        halo = max(seams.HALO if self.smooth else 0, 1 + field_radius // self.stride)
+        return tile.sampled(self.stride).grown(halo).clipped(self.grid)

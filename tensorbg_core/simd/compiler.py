@@ -4,30 +4,36 @@ import hashlib
 import inspect
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, njit, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
-from numba.np.numpy_support import as_dtype
 from numpy.typing import DTypeLike, NDArray
 
 from tensorbg_core.simd.lanes import Lanes, Memory
+from tensorbg_core.simd.numba_internals import NO_REFERENCE_COUNTS, as_dtype, cache_on_disk, unpack_tuple
 
-# The processor that numba compiles for, which is also a key of its cache.
-_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
-LANES = 16 if _HAS_AVX512 else 8  # pixels in a block: one register of float32, since more would spill
+
+def cpu_features() -> str:
+    """Return the features of the processor that numba compiles for, as in "+avx2,-avx512f"."""
+    if config.CPU_FEATURES is not None:
+        return str(config.CPU_FEATURES)
+    try:
+        return str(binding.get_host_cpu_features().flatten()) if config.ENABLE_AVX else ""
+    except RuntimeError:  # LLVM cannot tell on this platform
+        return ""
+
+
+LANES = 16 if "+avx512f" in cpu_features() else 8  # pixels in a block: one register of float32, since more would spill
 CACHE_LINE = 64
 
 # Kernels allocate nothing, so they need no reference counts, and a view of an array costs one addition.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
 _CORE = Path(__file__).parents[1]
 
 
@@ -43,11 +49,9 @@ def _source_hash(module: str) -> str:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the code on disk."""
-    # numba looks only at the function's own file to see whether its cache is stale, and names the cache after this.
-    function.__qualname__ += "_" + _source_hash(function.__module__)
     compiled = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder can be written: each process compiles for itself
-        compiled.enable_caching()
+    # numba by itself notices changes only in the function's own file, and not in what the function calls.
+    cache_on_disk(compiled, _source_hash(function.__module__))
     return compiled
 
 
@@ -94,9 +98,9 @@ def _argument(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value, l
         return kind.value
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder, value)
-        return Memory(builder, array.data, cgutils.unpack_tuple(builder, array.strides), as_dtype(kind.dtype), lanes)
+        return Memory(builder, array.data, unpack_tuple(builder, array.strides), as_dtype(kind.dtype), lanes)
     if isinstance(kind, types.BaseTuple):
-        pairs = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+        pairs = zip(kind, unpack_tuple(builder, value), strict=True)
         items = [_argument(context, builder, *pair, lanes) for pair in pairs]
         return kind.instance_class(*items) if isinstance(kind, types.BaseNamedTuple) else items
     return Lanes.repeat(builder, value, as_dtype(kind), lanes)

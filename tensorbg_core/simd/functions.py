@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorbg_core.simd.lanes import Lanes, clip
 
-GAIN_SCALE, GAIN_LIMIT = 32, 64
+SCORE_SCALE, SCORE_LIMIT = 32, 64
 
 
 def log(x: Lanes) -> Lanes:
@@ -27,6 +27,6 @@ def exp(x: Lanes) -> Lanes:
     return (series.view(np.int32) + (power.astype(np.int32) << 23)).view(np.float32)
 
 
-def log_gain(ratio: Lanes) -> Lanes:
-    """The cut's gain for evidence that is `ratio` times the threshold: 32·ln(ratio) within ±64. NaN gives the least."""
-    return clip(GAIN_SCALE * log(clip(ratio, 0.01, 100)), -GAIN_LIMIT, GAIN_LIMIT)
+def log_score(ratio: Lanes) -> Lanes:
+    """Score evidence that is `ratio` times the threshold as 32·ln(ratio), within ±64. NaN gives −64."""
+    return clip(SCORE_SCALE * log(clip(ratio, 0.01, 100)), -SCORE_LIMIT, SCORE_LIMIT)

@@ -16,8 +16,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.typing import DTypeLike
+
+from tensorbg_core.simd.numba_internals import get_or_insert_function, pointer_add
 
 Operand: TypeAlias = "Lanes | float | np.floating"
 Index: TypeAlias = "Lanes | int"
@@ -73,7 +74,7 @@ class Lanes:
         return self._new(self.builder.bitcast(self.value, _vector(np.dtype(dtype), len(self))), np.dtype(dtype))
 
     def rounded(self) -> Lanes:
-        """A product that the next sum is not fused with."""
+        """Round a product now, so that it is not fused with the sum that follows."""
         return self._new(self.value)
 
     def pick(self, order: Iterable[int], more: Lanes | None = None) -> Lanes:
@@ -85,9 +86,7 @@ class Lanes:
         kind, values = self.value.type, [self.value, *(self.like(other).value for other in others)]
         full_name = f"llvm.{name}.v{len(self)}{kind.element.intrinsic_name}"
         signature = ir.FunctionType(kind, [kind] * len(values))
-        return self._new(
-            self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, full_name), values)
-        )
+        return self._new(self.builder.call(get_or_insert_function(self.builder.module, signature, full_name), values))
 
     def _new(self, value: ir.Value, dtype: np.dtype | None = None) -> Lanes:
         return Lanes(self.builder, value, self.dtype if dtype is None else dtype)
@@ -215,7 +214,7 @@ class Memory:
         """The array from this element on. Axes left out at the end start at 0; lanes index by their first."""
         pointer = self.pointer
         for position, stride in zip(index, self.strides, strict=False):
-            pointer = cgutils.pointer_add(self.builder, pointer, self.builder.mul(self._index(position), stride))
+            pointer = pointer_add(self.builder, pointer, self.builder.mul(self._index(position), stride))
         return replace(self, pointer=pointer)
 
     def after(self, planes: int) -> Memory:

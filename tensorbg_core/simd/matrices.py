@@ -15,7 +15,7 @@ Rows = list[list[Lanes]]
 
 
 class Resolvents(NamedTuple):
-    """log x ≈ constant + Σ weight / (x + shift) on some range of x; see `logarithm`."""
+    """log x ≈ constant + Σ weight / (x + shift) on some range of x; see `geometry.rational_log`."""
 
     constant: Operand
     weights: Sequence[Operand]

@@ -29,7 +29,6 @@ def test_a_record_gives_its_settings_back(name):
     record = json.loads(json.dumps(settings.record()))
     assert record.pop("method_version") == settings.method.version
     assert Settings.parse(record) == settings
-    assert settings.tensor_every == (250 if name.startswith("tensor") else 15_000)
 
 
 @pytest.mark.parametrize(("name", "matters"), [("tensor-log", True), ("gmm", True), ("kde", False), ("pca", False)])
@@ -71,6 +70,7 @@ def test_numpy_numbers_are_recorded_as_plain_ones():
         ({"sensitivity": "nan"}, "sensitivity=nan: .*finite"),
         ({"epsilon": float("inf")}, "epsilon=inf: .*finite"),
         ({"segment": -1}, "segment=-1: .*greater than or equal to 0"),
+        ({"tensor_detail": "sharp"}, "tensor_detail=sharp: .*coarse.* or .*fine"),
         ({"tensor_stride": 0}, "tensor_stride=0"),
         ({"method": "kde", "window": 251}, "window=251: .*less than or equal to 250"),
         ({"method": "gmm", "gradients": "maybe"}, "gradients=maybe: .*boolean"),

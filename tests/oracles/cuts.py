@@ -7,29 +7,29 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 
-def energy(mask, gains, smooth):
+def energy(mask, scores, smooth):
     perimeter = np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
-    return smooth * int(perimeter) - int(gains[mask].sum(dtype=np.int64))
+    return smooth * int(perimeter) - int(scores[mask].sum(dtype=np.int64))
 
 
-def some_minimiser(gains, smooth):
+def some_minimiser(scores, smooth):
     graph = maxflow.Graph[float]()  # whole numbers of this size are exact in float64
-    nodes = graph.add_grid_nodes(gains.shape)
+    nodes = graph.add_grid_nodes(scores.shape)
     graph.add_grid_edges(nodes, smooth, structure=np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
-    graph.add_grid_tedges(nodes, np.maximum(-gains.astype(float), 0), np.maximum(gains.astype(float), 0))
+    graph.add_grid_tedges(nodes, np.maximum(-scores.astype(float), 0), np.maximum(scores.astype(float), 0))
     graph.maxflow()
     return graph.get_grid_segments(nodes)
 
 
-def smallest_minimiser(gains, smooth):
+def smallest_minimiser(scores, smooth):
     """A charge for area, too small to outweigh one unit of energy, leaves this one as the only minimiser."""
-    scale = gains.size + 1
-    return some_minimiser(gains.astype(np.int64) * scale - 1, smooth * scale)
+    scale = scores.size + 1
+    return some_minimiser(scores.astype(np.int64) * scale - 1, smooth * scale)
 
 
-def smallest_of_all_sets(gains, smooth):
-    masks = (np.reshape(bits, gains.shape) for bits in itertools.product([False, True], repeat=gains.size))
-    return min(masks, key=lambda mask: (energy(mask, gains, smooth), mask.sum()))
+def smallest_of_all_sets(scores, smooth):
+    masks = (np.reshape(bits, scores.shape) for bits in itertools.product([False, True], repeat=scores.size))
+    return min(masks, key=lambda mask: (energy(mask, scores, smooth), mask.sum()))
 
 
 def total_variation(picture, weight):

@@ -1,7 +1,7 @@
 """The models that learn frame by frame: the mixture, with covariances that it inverts, and kernel density."""
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 
 from oracles.tensors import apply, coordinates, features, structure_tensor
 
@@ -9,7 +9,7 @@ COMPONENTS = 3
 PRIOR_FRAMES = 30
 
 
-def gain(ratio):
+def score(ratio):
     """For evidence that is `ratio` times the threshold, before it is made a whole number."""
     with np.errstate(divide="ignore"):
         return np.clip(32 * np.log(ratio), -64, 64)
@@ -86,7 +86,7 @@ class Mixture:
         self.covariance = self.variance[..., None, None] * np.eye(self.size)
 
     def step(self, x):
-        """The gains of `x` before it is learnt."""
+        """The scores of `x` before it is learnt."""
         self.age += 1
         rate = max(self.method.rate, 0.5 / self.age)
         r = self.space.residual(self.mean, x[:, None])
@@ -104,7 +104,7 @@ class Mixture:
         self._update((pixels[hit], first[hit]), x[hit], r[pixels[hit], first[hit]], rate)
         self._replace((pixels[~hit], lightest[~hit]), x[~hit], rate)
         self.weight /= self.weight.sum(axis=1, keepdims=True)
-        return gain(nearest / (self.gate * self.method.threshold))
+        return score(nearest / (self.gate * self.method.threshold))
 
     def _update(self, at, x, r, rate):
         self.weight[at] += rate
@@ -127,26 +127,26 @@ class Mixture:
 
 
 def mixture(method, pictures):
-    """The gains (time, rows, columns), and the heaviest component's mean after each frame."""
+    """The scores (time, rows, columns), and the heaviest component's mean after each frame."""
     space = SPACES[method.name](method)
     observed = np.array([space.observe(picture)[:: method.stride, :: method.stride] for picture in pictures])
     flat = observed.reshape(len(observed), -1, *observed.shape[3:])
     model = Mixture(space, method, flat[0])
-    gains, backgrounds = zip(*((model.step(x), model.background()) for x in flat), strict=True)
-    return np.reshape(gains, observed.shape[:3]), np.reshape(backgrounds, observed.shape)
+    scores, backgrounds = zip(*((model.step(x), model.background()) for x in flat), strict=True)
+    return np.reshape(scores, observed.shape[:3]), np.reshape(backgrounds, observed.shape)
 
 
 def kernel_density(method, pictures, damaged=()):
-    """The gains of the undamaged frames. Gradients are rounded to whole levels."""
+    """The scores of the undamaged frames. Gradients are rounded to whole levels."""
     values = np.array([features(picture)[:: method.stride, :: method.stride] for picture in pictures])
     values = np.minimum(np.floor(values + 0.5), [127, 127, 255, 255, 255])[..., 0 if method.gradients else 2 :]
-    good, gains = [t for t in range(len(values)) if t not in damaged], []
+    good, scores = [t for t in range(len(values)) if t not in damaged], []
     for t in good:
         samples = values[[past for past in good if t - method.window <= past < t]]
         changes = np.abs(np.diff(samples, axis=0))
         median = np.quantile(changes, 0.5, axis=0, method="lower") if len(changes) else 0
-        sigma = np.clip(median, method.least_change, 63) / (0.68 * np.sqrt(2))
-        kernels = np.exp(-0.5 * (((values[t] - samples) / sigma) ** 2).sum(axis=-1))
+        kernel = norm(scale=np.clip(median, method.least_change, 63) / (0.68 * np.sqrt(2)))  # as in the paper
+        kernels = (kernel.pdf(values[t] - samples) / kernel.pdf(0)).prod(axis=-1)
         density = np.maximum(kernels.mean(axis=0), 1e-300) if len(samples) else np.full(values.shape[1:3], np.inf)
-        gains.append(gain(method.threshold / density))
-    return np.array(gains)
+        scores.append(score(method.threshold / density))
+    return np.array(scores)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tensorbg_core.image.feature_kernels import Floats, Grid, observe
 from tensorbg_core.simd.compiler import Static, inner, kernel, unrolled
-from tensorbg_core.simd.functions import exp, log_gain
+from tensorbg_core.simd.functions import exp, log_score
 from tensorbg_core.simd.lanes import Lanes, Memory, Operand, difference, dot, maximum, minimum, where
 
 Bytes = NDArray[np.uint8]
@@ -25,8 +25,8 @@ class Channels(Static):
     count: int
 
 
-class Past(NamedTuple):
-    """For each frame of a run: its slot in the ring of samples, and how many slots before it to use."""
+class SampleRing(NamedTuple):
+    """For each frame of a batch: its slot in the ring of samples, and how many slots before it to use."""
 
     slots: NDArray[np.int64]
     counts: NDArray[np.int64]
@@ -59,8 +59,8 @@ def _keep_bit(channels: Channels, medians: Memory, bit: Lanes, tally: Memory, ra
 
 
 @unrolled(BLOCK)
-def _prepare(channels: Channels, past: Past, x: Memory, medians: Memory, work: Memory) -> None:
-    """The sum so far, and for each channel the value and the kernel's scale."""
+def _prepare(channels: Channels, past: SampleRing, x: Memory, medians: Memory, work: Memory) -> None:
+    """Set up `work`: a sum of kernels that starts at 0, then each channel's value and the inverse of its width."""
     work[0] = work[0].like(0)
     for c in range(channels.count):
         width = maximum(medians[c].astype(np.float32), past.least_change) * (SIGMA_PER_MEDIAN * 2**0.5)
@@ -74,9 +74,9 @@ def _add_kernel(channels: Channels, sample: Memory, work: Memory) -> None:
 
 
 @unrolled(BLOCK)
-def _score(past: Past, count: Lanes, work: Memory, gains: Memory, column: Lanes) -> None:
-    """With no samples the ratio is 0/0, which gives the least gain."""
-    gains.at(column).store(log_gain(work[0].like(count) * past.threshold / work[0]))
+def _score(past: SampleRing, count: Lanes, work: Memory, scores: Memory, column: Lanes) -> None:
+    """With no samples the ratio is 0/0, which gives the least score."""
+    scores.at(column).store(log_score(work[0].like(count) * past.threshold / work[0]))
 
 
 @inner
@@ -95,14 +95,14 @@ def _medians(channels: Channels, ring: Bytes, slot: int, count: int, medians: By
 def estimate(
     channels: Channels,
     grid: Grid,
-    past: Past,
+    past: SampleRing,
     pictures: Bytes,
     rings: Bytes,
     small: Bytes,
     work: Floats,
-    gains: NDArray[np.int16],
+    scores: NDArray[np.int16],
 ) -> None:
-    """Add a run of pictures to `rings` (rows, blocks, slots, channels, BLOCK), and fill `gains` (rows, time, columns).
+    """Add pictures to `rings` (rows, blocks, slots, channels, BLOCK), and fill `scores` (rows, time, columns).
 
     Negative slots wrap round, as in Python.
     """
@@ -116,4 +116,4 @@ def estimate(
                 _prepare(channels, past, ring[slot], small[0], work)
                 for back in range(1, count + 1):
                     _add_kernel(channels, ring[slot - back], work)
-                _score(past, count, work, gains[row, t], block * BLOCK)
+                _score(past, count, work, scores[row, t], block * BLOCK)

@@ -35,12 +35,12 @@ class KernelDensity(PerPixelModel):
     def state_bytes(self) -> int:
         return (self.method.window + 1) * self.channels.count
 
-    def learn(self, state: Bytes, pictures: Bytes, seen: NDArray[np.int64], gains: NDArray[np.int16]) -> None:
+    def learn(self, state: Bytes, pictures: Bytes, seen: NDArray[np.int64], scores: NDArray[np.int16]) -> None:
         method, count = self.method, self.channels.count
         places = np.arange(len(seen) - len(pictures), len(seen))
         counts = places - np.searchsorted(seen, seen[places] - method.window)
-        past = density.Past(
+        past = density.SampleRing(
             places % state.shape[2], counts, np.float32(method.least_change), np.float32(method.threshold)
         )
         small, work = aligned((2, count, BLOCK), np.uint8), aligned((1 + 2 * count, BLOCK))
-        density.estimate(self.channels, Grid(self.stride), past, pictures, state, small, work, gains)
+        density.estimate(self.channels, Grid(self.stride), past, pictures, state, small, work, scores)

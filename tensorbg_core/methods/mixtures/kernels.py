@@ -1,7 +1,7 @@
 """An online mixture of Gaussians with full covariance for each pixel (Caseiro et al. 2010, section 5).
 
 A component holds the inverse P of its covariance and updates it by Sherman-Morrison, so nothing is factorised. A block
-of pixels goes through a whole run of frames while its state sits in the L1 cache.
+of pixels goes through a whole batch of frames while its state sits in the L1 cache.
 """
 
 from collections.abc import Sequence
@@ -12,59 +12,61 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid, Window, Workspace, observe, tensor_row
-from tensorbg_core.methods.mixtures.spaces import Chart, Flat
+from tensorbg_core.image.feature_kernels import STRIP, Floats, GaussianWindow, Grid, Workspace, observe, tensor_row
+from tensorbg_core.methods.mixtures.spaces import Chart, FlatSpace
 from tensorbg_core.simd import matrices
 from tensorbg_core.simd.compiler import LANES, inner, kernel, unrolled
-from tensorbg_core.simd.functions import log_gain
+from tensorbg_core.simd.functions import log_score
 from tensorbg_core.simd.lanes import Lanes, Memory, Operand, dot, maximum, minimum, total, where
 
 COMPONENTS = 3
 PRIOR_FRAMES = 30  # a new component's covariance counts as this many observations
 LEAST_WEIGHT = 1e-9  # below this a component is dropped, long before its weight becomes a slow subnormal number
-NEGLIGIBLE = 1e-9  # the same for entries that decay on a constant pixel, in units of the prior
+NEGLIGIBLE = 1e-9  # in units of the prior. Smaller entries, which arise on a constant pixel, are set to zero
 FLUSH_EVERY = 64  # frames; too few for anything to decay from NEGLIGIBLE to subnormal
 
 WEIGHT, COUNT, VARIANCE, MEAN = range(4)  # planes of a component; the precision follows the mean
 DISTANCE, MATCHED, STARTED, RESIDUAL = range(4)  # planes of a component's scratch
 
 
-class Rules(NamedTuple):
+class MixtureRules(NamedTuple):
+    """The settings of a mixture, in the form that the kernels use."""
+
     gate: Operand  # squared distance within which an observation matches a component
-    threshold: Operand  # squared distance at which the gain is zero
+    threshold: Operand  # squared distance at which the score is zero
     background: Operand  # the share of the weight that counts as background
     floor: Operand  # least variance, as a fraction of the prior
     chart: Chart
 
 
-class Clock(NamedTuple):
-    """What depends on the frame alone, for each frame of a run."""
+class LearningRates(NamedTuple):
+    """How a mixture learns from each frame of a batch. It is the same for all pixels."""
 
     rates: Floats
     axes: NDArray[np.int64]  # the axis that gets the variance floor
-    flushes: NDArray[np.bool_]
+    flushes: NDArray[np.bool_]  # whether negligible entries are set to zero
 
 
-def component_planes(space: Flat) -> int:
+def component_planes(space: FlatSpace) -> int:
     return MEAN + space.mean_planes + len(matrices.triangle(space.dimensions))
 
 
-def _precision(space: Flat, component: Memory) -> Memory:
+def _precision(space: FlatSpace, component: Memory) -> Memory:
     return component.after(MEAN + space.mean_planes)
 
 
 @unrolled()
-def _embed(space: Flat, rules: Rules, x: Memory) -> None:
+def _embed(space: FlatSpace, rules: MixtureRules, x: Memory) -> None:
     x.write(space.embed(x.read(space.dimensions), rules.chart))
 
 
 @unrolled()
-def _is_alive(space: Flat, component: Memory) -> Lanes:
+def _is_alive(space: FlatSpace, component: Memory) -> Lanes:
     return component[WEIGHT] > 0
 
 
 @unrolled()
-def _measure(space: Flat, rules: Rules, component: Memory, x: Memory, scratch: Memory) -> None:
+def _measure(space: FlatSpace, rules: MixtureRules, component: Memory, x: Memory, scratch: Memory) -> None:
     """The residual r, and the squared Mahalanobis distance rᵀPr."""
     size = space.dimensions
     r = space.residual(component.after(MEAN).read(space.mean_planes), x.read(size), rules.chart)
@@ -75,7 +77,7 @@ def _measure(space: Flat, rules: Rules, component: Memory, x: Memory, scratch: M
 
 
 def _first(wanted: Sequence[Lanes], ahead: Sequence[Sequence[Lanes]]) -> list[Lanes]:
-    """For each component: it is wanted, and none that is wanted is ahead of it."""
+    """Tell, for each component, whether it is the highest ranked of those that are wanted."""
     return [
         reduce(and_, [~(wanted[j] & ahead[j][k]) for j in range(len(wanted)) if j != k], wanted[k])
         for k in range(len(wanted))
@@ -87,7 +89,7 @@ def _order(keys: Sequence[Lanes]) -> list[list[Lanes]]:
     return [[a >= b if j < k else a > b for k, b in enumerate(keys)] for j, a in enumerate(keys)]
 
 
-def _components(space: Flat, state: Memory, scratch: Memory) -> tuple[list[Memory], list[Memory]]:
+def _components(space: FlatSpace, state: Memory, scratch: Memory) -> tuple[list[Memory], list[Memory]]:
     components = [state.after(k * component_planes(space)) for k in range(COMPONENTS)]
     return components, [scratch.after(k * (RESIDUAL + space.dimensions)) for k in range(COMPONENTS)]
 
@@ -106,31 +108,33 @@ def _reweigh(components: Sequence[Memory], rate: Lanes, matched: Sequence[Lanes]
 
 
 @unrolled()
-def _is_unusual(space: Flat, rules: Rules, state: Memory, scratch: Memory) -> Lanes:
-    """Usually the first component leads, is all of the background, and matches. The others then have no say."""
-    components, notes = _components(space, state, scratch)
+def _is_unusual(space: FlatSpace, rules: MixtureRules, state: Memory, scratch: Memory) -> Lanes:
+    """Find the lanes that need all components. Elsewhere the first ranks highest, is the background and matches."""
+    components, results = _components(space, state, scratch)
     leads = reduce(and_, _ranks(components)[0][1:], components[0][WEIGHT] >= rules.background)
-    return ~(leads & (notes[0][DISTANCE] >= 0) & (notes[0][DISTANCE] < rules.gate))
+    return ~(leads & (results[0][DISTANCE] >= 0) & (results[0][DISTANCE] < rules.gate))
 
 
 @unrolled()
 def _decide_usual(
-    space: Flat, rules: Rules, rate: Lanes, state: Memory, scratch: Memory, gains: Memory, x: Lanes
+    space: FlatSpace, rules: MixtureRules, rate: Lanes, state: Memory, scratch: Memory, scores: Memory, x: Lanes
 ) -> None:
-    """What `_decide` comes to when no lane is unusual."""
-    components, notes = _components(space, state, scratch)
+    """Do the work of `_decide` for a block with no unusual lane, where only the first component matters."""
+    components, results = _components(space, state, scratch)
     yes = rate.like(1) > 0
-    gains.at(x).store(log_gain(notes[0][DISTANCE] / rules.threshold))
+    scores.at(x).store(log_score(results[0][DISTANCE] / rules.threshold))
     _reweigh(components, rate, [yes] + [~yes] * (COMPONENTS - 1), [~yes] * COMPONENTS)
-    notes[0][MATCHED], notes[0][STARTED] = yes, ~yes
+    results[0][MATCHED], results[0][STARTED] = yes, ~yes
 
 
 @unrolled()
-def _decide(space: Flat, rules: Rules, rate: Lanes, state: Memory, scratch: Memory, gains: Memory, x: Lanes) -> None:
+def _decide(
+    space: FlatSpace, rules: MixtureRules, rate: Lanes, state: Memory, scratch: Memory, scores: Memory, x: Lanes
+) -> None:
     """Score the observation, choose the component that it updates or replaces, and update the weights."""
-    components, notes = _components(space, state, scratch)
+    components, results = _components(space, state, scratch)
     weights = [component[WEIGHT] for component in components]
-    distances = [note[DISTANCE] for note in notes]
+    distances = [result[DISTANCE] for result in results]
     alive = [(w > 0) & (d >= 0) for w, d in zip(weights, distances, strict=True)]  # false for NaN too
     ahead = _ranks(components)
 
@@ -139,23 +143,25 @@ def _decide(space: Flat, rules: Rules, rate: Lanes, state: Memory, scratch: Memo
         before = total(where(ahead[j][k], weights[j], 0) for j in range(COMPONENTS) if j != k)
         nearest = where(alive[k] & (before < rules.background), minimum(distances[k], nearest), nearest)
     # With no model yet, nothing is foreground.
-    gains.at(x).store(log_gain(where(total(weights) > 0, nearest / rules.threshold, 0)))
+    scores.at(x).store(log_score(where(total(weights) > 0, nearest / rules.threshold, 0)))
 
     matched = _first([a & (d < rules.gate) for a, d in zip(alive, distances, strict=True)], ahead)
     unmatched = reduce(and_, [~m for m in matched])
     started = _first([unmatched] * COMPONENTS, _order([-w for w in weights]))
     _reweigh(components, rate, matched, started)
     for k in range(COMPONENTS):
-        notes[k][MATCHED], notes[k][STARTED] = matched[k], started[k]
+        results[k][MATCHED], results[k][STARTED] = matched[k], started[k]
 
 
 @unrolled()
-def _is_set(space: Flat, flags: Memory) -> Lanes:
+def _is_set(space: FlatSpace, flags: Memory) -> Lanes:
     return flags[0] > 0
 
 
 @unrolled()
-def _absorb(space: Flat, rules: Rules, rate: Lanes, component: Memory, scratch: Memory, rates: Memory) -> None:
+def _absorb(
+    space: FlatSpace, rules: MixtureRules, rate: Lanes, component: Memory, scratch: Memory, rates: Memory
+) -> None:
     """Move the matched means, and leave the covariance's rate ρ and u = Pr for `_reshape`."""
     size, matched = space.dimensions, scratch[MATCHED] > 0
     r = [where(matched, value, 0) for value in scratch.after(RESIDUAL).read(size)]
@@ -175,7 +181,7 @@ def _absorb(space: Flat, rules: Rules, rate: Lanes, component: Memory, scratch: 
 
 
 @unrolled()
-def _reshape(space: Flat, rules: Rules, axis: Lanes, component: Memory, rates: Memory) -> None:
+def _reshape(space: FlatSpace, rules: MixtureRules, axis: Lanes, component: Memory, rates: Memory) -> None:
     """Σ ← (1 − ρ)Σ + ρ r rᵀ + ρ·n·floor·e eᵀ, on the inverse. Over time the axes e add up to the floor on all n."""
     size, precision = space.dimensions, _precision(space, component)
     rho, distance, *u = rates.read(2 + size)
@@ -195,7 +201,7 @@ def _reshape(space: Flat, rules: Rules, axis: Lanes, component: Memory, rates: M
 
 
 @unrolled()
-def _start(space: Flat, component: Memory, x: Memory, scratch: Memory) -> None:
+def _start(space: FlatSpace, component: Memory, x: Memory, scratch: Memory) -> None:
     started, one = scratch[STARTED] > 0, x[0].like(1)
     identity = [one.like(i == j) for i, j in matrices.triangle(space.dimensions)]
     for plane, value in enumerate([one, one, *space.start(x.read(space.dimensions)), *identity], COUNT):
@@ -203,25 +209,25 @@ def _start(space: Flat, component: Memory, x: Memory, scratch: Memory) -> None:
 
 
 @unrolled()
-def _flush(space: Flat, plane: Memory) -> None:
+def _flush(space: FlatSpace, plane: Memory) -> None:
     plane[0] = where(abs(plane[0]) > NEGLIGIBLE, plane[0], 0)
 
 
 @inner
 def _learn(
-    space: Flat,
-    rules: Rules,
-    clock: Clock,
+    space: FlatSpace,
+    rules: MixtureRules,
+    schedule: LearningRates,
     state: Floats,
     x: Floats,
     scratch: Floats,
-    gains: NDArray[np.int16],
+    scores: NDArray[np.int16],
     at: int,
 ) -> None:
-    """Take one block through a run: `x` is (time, dimensions, lanes) and `gains` is (time, columns)."""
-    for t in range(len(clock.rates)):
+    """Take one block through a batch: `x` is (time, dimensions, lanes) and `scores` is (time, columns)."""
+    for t in range(len(schedule.rates)):
         _embed(space, rules, x[t])
-    for t in range(len(clock.rates)):
+    for t in range(len(schedule.rates)):
         # The branches skip only work that would change no lane.
         involved = COMPONENTS
         for k in range(COMPONENTS):
@@ -231,67 +237,67 @@ def _learn(
                 involved = 1
                 break
         if involved == 1:
-            _decide_usual(space, rules, clock.rates[t], state, scratch, gains[t], at)
+            _decide_usual(space, rules, schedule.rates[t], state, scratch, scores[t], at)
         else:
-            _decide(space, rules, clock.rates[t], state, scratch, gains[t], at)
+            _decide(space, rules, schedule.rates[t], state, scratch, scores[t], at)
         for k in range(involved):
             if _is_set(space, scratch[k, MATCHED]):
-                _absorb(space, rules, clock.rates[t], state[k], scratch[k], scratch[COMPONENTS])
-                _reshape(space, rules, clock.axes[t], state[k], scratch[COMPONENTS])
+                _absorb(space, rules, schedule.rates[t], state[k], scratch[k], scratch[COMPONENTS])
+                _reshape(space, rules, schedule.axes[t], state[k], scratch[COMPONENTS])
             if _is_set(space, scratch[k, STARTED]):
                 _start(space, state[k], x[t], scratch[k])
-        for k in range(COMPONENTS if clock.flushes[t] else 0):
+        for k in range(COMPONENTS if schedule.flushes[t] else 0):
             for plane in range(MEAN, state.shape[1]):
                 _flush(space, state[k, plane])
 
 
 @kernel
 def learn_tensors(
-    space: Flat,
-    rules: Rules,
-    clock: Clock,
+    space: FlatSpace,
+    rules: MixtureRules,
+    schedule: LearningRates,
     grid: Grid,
-    window: Window,
+    window: GaussianWindow,
     pictures: NDArray[np.uint8],
     work: Workspace,
     state: Floats,
     scratch: Floats,
-    gains: NDArray[np.int16],
+    scores: NDArray[np.int16],
 ) -> None:
-    """Model the structure tensors of a run of pictures.
+    """Model the structure tensors of a batch of pictures.
 
-    `state` is (strips, rows, blocks, components, planes, lanes), and `gains` is (rows, time, columns).
+    `state` is (strips, rows, blocks, components, planes, lanes), and `scores` is (rows, time, columns).
     """
     for strip in range(state.shape[0]):
         for row in range(state.shape[1]):
             tensor_row(grid, window, pictures, strip, row, work)
             for block in range(state.shape[2]):
                 at = strip * STRIP + block * LANES
-                _learn(space, rules, clock, state[strip, row, block], work.tensors[block], scratch, gains[row], at)
+                _learn(space, rules, schedule, state[strip, row, block], work.tensors[block], scratch, scores[row], at)
 
 
 @unrolled()
-def _observe(space: Flat, grid: Grid, picture: Memory, row: Lanes, column: Lanes, out: Memory) -> None:
+def _observe(space: FlatSpace, grid: Grid, picture: Memory, row: Lanes, column: Lanes, out: Memory) -> None:
     out.write(observe(picture, row, column, grid.stride, space.dimensions))
 
 
 @kernel
 def learn_colours(
-    space: Flat,
-    rules: Rules,
-    clock: Clock,
+    space: FlatSpace,
+    rules: MixtureRules,
+    schedule: LearningRates,
     grid: Grid,
     pictures: NDArray[np.uint8],
     x: Floats,
     state: Floats,
     scratch: Floats,
-    gains: NDArray[np.int16],
+    scores: NDArray[np.int16],
 ) -> None:
-    """The same for RGB, or for v if the space has five dimensions."""
+    """Do as `learn_tensors` does for the features [R, G, B], or [Ix, Iy, R, G, B] if the space has five dimensions."""
     for row in range(state.shape[1]):
         for strip in range(state.shape[0]):
             for block in range(state.shape[2]):
                 at = strip * STRIP + block * state.shape[5]
                 for t in range(len(pictures)):
                     _observe(space, grid, pictures[t], row, at, x[t])
-                _learn(space, rules, clock, state[strip, row, block], x, scratch, gains[row], at)
+                _learn(space, rules, schedule, state[strip, row, block], x, scratch, scores[row], at)

@@ -8,17 +8,18 @@ from scipy.special import chdtri
 
 from tensorbg_core import geometry
 from tensorbg_core.footage import Footage
-from tensorbg_core.geometry import logarithm
+from tensorbg_core.geometry import rational_log
 from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Unit
 from tensorbg_core.methods.mixtures import kernels as mixture
 from tensorbg_core.methods.mixtures import spaces
-from tensorbg_core.methods.mixtures.kernels import COMPONENTS, MEAN, RESIDUAL, WEIGHT, Clock, Rules
+from tensorbg_core.methods.mixtures.kernels import COMPONENTS, MEAN, RESIDUAL, WEIGHT, LearningRates, MixtureRules
 from tensorbg_core.methods.mixtures.settings import Gmm, Mixture
 from tensorbg_core.methods.per_pixel import PerPixelModel
 from tensorbg_core.simd.compiler import LANES, aligned, round_up
+from tensorbg_core.tensor_fields import TensorSource
 
 _ROWS, _COLUMNS = np.triu_indices(5)
 _UNIT = np.where(_ROWS == _COLUMNS, 1, np.sqrt(2))
@@ -33,7 +34,9 @@ def floor_axes(ages: NDArray[np.int64], dimensions: int) -> NDArray[np.int64]:
 
 
 class MixtureModel(PerPixelModel):
-    space: spaces.Flat
+    """Three Gaussians for each cell, over the observations of `space`."""
+
+    space: spaces.FlatSpace
 
     def __init__(self, method: Mixture, footage: Footage) -> None:
         self.method, self.footage = method, footage
@@ -43,40 +46,46 @@ class MixtureModel(PerPixelModel):
 
     @property
     def eigenvalue_range(self) -> tuple[float, float]:
-        """Of the matrices whose logarithm the space takes."""
+        """The least and largest eigenvalue of the matrices whose logarithm the space takes."""
         return self.tensor.epsilon, self.tensor.epsilon + LARGEST_TRACE
 
-    def rules(self) -> Rules:
+    def rules(self) -> MixtureRules:
         method = self.method
-        chart = spaces.Chart(np.float32(method.prior**-0.5), logarithm.model_resolvents(*self.eigenvalue_range))
+        chart = spaces.Chart(np.float32(method.prior**-0.5), rational_log.model_resolvents(*self.eigenvalue_range))
         gate = chdtri(self.space.dimensions, 1 - method.match)
         single = np.float32
-        return Rules(
+        return MixtureRules(
             single(gate), single(gate * method.threshold), single(method.background), single(method.floor), chart
         )
 
-    def clock(self, ages: NDArray[np.int64]) -> Clock:
+    def schedule(self, ages: NDArray[np.int64]) -> LearningRates:
         """A young model learns faster: its rate never falls below 1 / (2·age)."""
         rates = np.maximum(self.method.rate, 0.5 / ages).astype(np.float32)
-        return Clock(rates, floor_axes(ages, self.space.dimensions), ages % mixture.FLUSH_EVERY == 0)
+        return LearningRates(rates, floor_axes(ages, self.space.dimensions), ages % mixture.FLUSH_EVERY == 0)
 
     def new_state(self, cells: Box) -> Floats:
-        """(strips, rows, blocks, components, planes, lanes)"""
+        """The state's axes are (strips, rows, blocks, components, planes, lanes)."""
         strips = round_up(cells.shape[1], STRIP) // STRIP
         planes = mixture.component_planes(self.space)
         return aligned((strips, cells.shape[0], STRIP // self.lanes, COMPONENTS, planes, self.lanes))
 
     def learn(
-        self, state: Floats, pictures: NDArray[np.uint8], seen: NDArray[np.int64], gains: NDArray[np.int16]
+        self, state: Floats, pictures: NDArray[np.uint8], seen: NDArray[np.int64], scores: NDArray[np.int16]
     ) -> None:
-        clock = self.clock(1 + np.arange(len(seen) - len(pictures), len(seen)))
+        schedule = self.schedule(1 + np.arange(len(seen) - len(pictures), len(seen)))
         scratch = aligned((COMPONENTS + 1, RESIDUAL + self.space.dimensions, self.lanes))
-        self.run_kernel(clock, pictures, state, scratch, gains)
+        self.run_kernel(schedule, pictures, state, scratch, scores)
 
     @abstractmethod
     def run_kernel(
-        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
-    ) -> None: ...
+        self,
+        schedule: LearningRates,
+        pictures: NDArray[np.uint8],
+        state: Floats,
+        scratch: Floats,
+        scores: NDArray[np.int16],
+    ) -> None:
+        """Observe the pictures' features, and learn from them."""
 
     def first_frame(self, unit: Unit) -> int:
         return unit.segment_start - self.lead_in
@@ -89,18 +98,38 @@ class TensorMixture(MixtureModel):
     batch_length = 64
     nanoseconds = 50
 
+    def __init__(self, method: Mixture, footage: Footage) -> None:
+        super().__init__(method, footage)
+        self.background_reach = self.reach + self.stride - 1  # a pixel takes the cell at or before it
+
     @property
     def reach(self) -> int:
         return self.tensor.reach
 
     def run_kernel(
-        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
+        self,
+        schedule: LearningRates,
+        pictures: NDArray[np.uint8],
+        state: Floats,
+        scratch: Floats,
+        scores: NDArray[np.int16],
     ) -> None:
         window, work = self.tensor.window(self.stride), self.tensor.workspace(self.stride, len(pictures))
         grid = Grid(self.stride)
-        mixture.learn_tensors(self.space, self.rules(), clock, grid, window, pictures, work, state, scratch, gains)
+        mixture.learn_tensors(self.space, self.rules(), schedule, grid, window, pictures, work, state, scratch, scores)
 
-    def background(self, state: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
+    def background(self, state: Floats, cells: Box) -> TensorSource:
+        def at(points: Box, step: int) -> Floats:
+            rows = np.arange(points.top, points.bottom) * step // self.stride - cells.top
+            columns = np.arange(points.left, points.right) * step // self.stride - cells.left
+            # Several points may fall in one cell, whose tensor is worked out once.
+            (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in (rows, columns))
+            return self._heaviest_means(state, rows, columns)[np.ix_(down, across)]
+
+        return at
+
+    def _heaviest_means(self, state: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
+        """Return the mean tensor of each cell's heaviest component, as (rows, columns, 15)."""
         strip, block, lane = columns // STRIP, columns % STRIP // self.lanes, columns % self.lanes
         field = np.empty((len(rows), len(columns), 15), np.float32)
         for out, row in zip(field, rows, strict=True):
@@ -110,23 +139,23 @@ class TensorMixture(MixtureModel):
         return field
 
     def tensors(self, means: Floats) -> NDArray[np.float64]:
-        """(n, 5, 5) tensors from (n, planes) means as the space keeps them."""
+        """Convert (n, planes) means, as the space keeps them, to (n, 5, 5) tensors."""
         return geometry.from_components(means * (self.method.prior**0.5 / _UNIT))
 
 
 class EuclideanMixture(TensorMixture):
-    space = spaces.Euclidean()
+    space = spaces.EuclideanSpace()
 
 
 class LogEuclideanMixture(TensorMixture):
-    space = spaces.LogEuclidean()
+    space = spaces.LogEuclideanSpace()
 
     def tensors(self, means: Floats) -> NDArray[np.float64]:
         return geometry.expm(super().tensors(means))
 
 
 class AffineMixture(TensorMixture):
-    space = spaces.AffineInvariant()
+    space = spaces.AffineInvariantSpace()
     nanoseconds = 100
 
     @property
@@ -144,11 +173,18 @@ class ColourMixture(MixtureModel):
     nanoseconds = 6
 
     def __init__(self, method: Gmm, footage: Footage) -> None:
-        self.space = spaces.Flat(5 if method.gradients else 3)
+        self.space = spaces.FlatSpace(5 if method.gradients else 3)
         super().__init__(method, footage)
 
     def run_kernel(
-        self, clock: Clock, pictures: NDArray[np.uint8], state: Floats, scratch: Floats, gains: NDArray[np.int16]
+        self,
+        schedule: LearningRates,
+        pictures: NDArray[np.uint8],
+        state: Floats,
+        scratch: Floats,
+        scores: NDArray[np.int16],
     ) -> None:
         x = aligned((len(pictures), self.space.dimensions, self.lanes))
-        mixture.learn_colours(self.space, self.rules(), clock, Grid(self.stride), pictures, x, state, scratch, gains)
+        mixture.learn_colours(
+            self.space, self.rules(), schedule, Grid(self.stride), pictures, x, state, scratch, scores
+        )

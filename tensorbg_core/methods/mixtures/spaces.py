@@ -1,11 +1,11 @@
-"""Where a mixture's observations live: how a residual is taken, and how a mean moves.
+"""The spaces in which a mixture models its observations. Each says how a residual is taken, and how a mean moves.
 
 | Space | Residual | Mean update |
 |---|---|---|
-| `Flat` | x − m | linear |
-| `Euclidean` | T − M | linear |
-| `LogEuclidean` | log T − log M | linear in logarithms |
-| `AffineInvariant` | log(W T Wᵀ), where W M Wᵀ = I | along the geodesic |
+| `FlatSpace` | x − m | linear |
+| `EuclideanSpace` | T − M | linear |
+| `LogEuclideanSpace` | log T − log M | linear in logarithms |
+| `AffineInvariantSpace` | log(W T Wᵀ), where W M Wᵀ = I | along the geodesic |
 
 Residuals are divided by the prior standard deviation, so that the mixture's numbers are near 1 in every space.
 """
@@ -27,8 +27,8 @@ class Chart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Flat(Static):
-    """Plain vectors. The other spaces change what they must."""
+class FlatSpace(Static):
+    """Plain vectors. The other spaces override the steps in which they differ."""
 
     dimensions: int = 15
 
@@ -42,7 +42,7 @@ class Flat(Static):
         return self.dimensions
 
     def embed(self, x: Planes, chart: Chart) -> Planes:
-        """What can be done once for an observation, before it meets the components."""
+        """Transform an observation once, before it is compared with each component."""
         return [value * chart.scale for value in x]
 
     def start(self, x: Planes) -> Planes:
@@ -57,19 +57,19 @@ class Flat(Static):
 
 
 @dataclass(frozen=True)
-class Euclidean(Flat):
+class EuclideanSpace(FlatSpace):
     def embed(self, x: Planes, chart: Chart) -> Planes:
         return matrices.coordinates(x, chart.scale)
 
 
 @dataclass(frozen=True)
-class LogEuclidean(Flat):
+class LogEuclideanSpace(FlatSpace):
     def embed(self, x: Planes, chart: Chart) -> Planes:
         return matrices.coordinates(matrices.logm(x, chart.resolvents), chart.scale)
 
 
 @dataclass(frozen=True)
-class AffineInvariant(Flat):
+class AffineInvariantSpace(FlatSpace):
     """A mean M is kept as a whitener W. Then W ← exp(−ρ/2 · log(W T Wᵀ)) W moves M a fraction ρ of the geodesic to T.
 
     That needs no square root, and it carries the covariance's axes along by parallel transport.

@@ -17,13 +17,17 @@ NEGLIGIBLE = 1e-6  # a direction with under this fraction of the largest varianc
 
 
 class Combination(FittedModel):
-    """The algebra is done on terms Z: the first training frame, then each other frame less the first, this one last."""
+    """Fits a frame with a weighted sum of the training frames.
+
+    The algebra uses terms Z. These are the first training frame, each other training frame less the first, and last
+    the frame to be fitted, less the first too.
+    """
 
     def train(self, frames: dict[int, Bytes]) -> None:
         self._stack = np.stack([*frames.values(), np.empty(self.padded, np.uint8)])
 
     def gram(self, coefficients: Doubles) -> Doubles:
-        """Products of the terms, with each pixel weighted by 1 / |Σ coefficient·Z|. Zeros give equal weights."""
+        """Sum the products of the terms over the pixels, each weighted by 1 / |Σ coefficient·Z|, or alike for zeros."""
         n = len(self._stack)
         terms, sums = aligned((n + 3, fitting.GROUP * LANES)), aligned((n, n, LANES))
         lanes = aligned((n, n, LANES), np.float64)
@@ -35,10 +39,10 @@ class Combination(FittedModel):
     def weights(self, count: int) -> Doubles:
         """The weight of each of the `count` training frames in the background."""
 
-    def fill_gains(self, grey: Bytes, gains: NDArray[np.int16]) -> None:
+    def fill_scores(self, grey: Bytes, scores: NDArray[np.int16]) -> None:
         self._stack[-1] = grey
         weights = rounded(self.weights(len(self._stack) - 1)).astype(np.float32)
-        fitting.combination_gains(self._stack, weights, aligned(self.padded[1:]), self.threshold, gains)
+        fitting.combination_scores(self._stack, weights, aligned(self.padded[1:]), self.threshold, scores)
 
 
 class Eigenbackgrounds(Combination):
@@ -49,7 +53,7 @@ class Eigenbackgrounds(Combination):
 
     def weights(self, count: int) -> Doubles:
         gram = self.gram(np.zeros(count + 1))
-        gram[0], gram[:, 0] = 0, 0  # now every frame is taken less the first, which centring cancels
+        gram[0], gram[:, 0] = 0, 0  # this subtracts the first frame from itself too; centring cancels the shift
         centring = np.eye(count + 1) - np.append(np.full(count, 1 / count), 0)
         centred = centring @ gram @ centring.T
         values, vectors = np.linalg.eigh(centred[:-1, :-1])
@@ -69,7 +73,7 @@ class LeastAbsolute(Combination):
         for _ in range(self.method.iterations):
             gram = self.gram(residual)
             scale = 1 / np.sqrt(np.maximum(gram.diagonal()[:-1], 1e-9))  # a term may be all zeros
-            normal = gram[:-1, :-1] * scale * scale[:, None] + NEGLIGIBLE * np.eye(count)  # or repeat another
+            normal = gram[:-1, :-1] * scale * scale[:, None] + NEGLIGIBLE * np.eye(count)  # or equal to another term
             fitted = rounded(scale * np.linalg.solve(normal, scale * gram[-1, :-1]))
             residual = np.append(-fitted, 1)
         return np.append(1 + fitted[0] - fitted[1:].sum(), fitted[1:])

@@ -12,7 +12,7 @@ from tensorbg_core.simd.lanes import Lanes, Memory, clip, dot, maximum, total
 
 Bytes = NDArray[np.uint8]
 LANES = 16  # on every processor, because the order of the sums depends on it
-GAIN_SCALE = 16  # gains are sixteenths of a grey level
+SCORE_SCALE = 16  # scores are sixteenths of a grey level
 GROUP = 8  # blocks whose products are added up in registers
 LEAST_RESIDUAL = 0.5  # bounds the weights of reweighted least squares; smaller residuals are rounding
 
@@ -58,44 +58,43 @@ def _add_to_line(source: Memory, weight: Lanes, line: Memory, column: Lanes) -> 
 
 
 @unrolled(LANES)
-def _gains(grey: Memory, line: Memory, threshold: Lanes, brighter: Memory, darker: Memory, column: Lanes) -> None:
-    residual = clip(
-        grey.at(column)[0].astype(np.float32) - line.at(column)[0], -400, 400
-    )  # keeps within the cut's range
-    scaled = (residual * GAIN_SCALE).call("rint").astype(np.int16)
+def _scores(grey: Memory, line: Memory, threshold: Lanes, brighter: Memory, darker: Memory, column: Lanes) -> None:
+    # Clipping keeps the scores within the cut's range.
+    residual = clip(grey.at(column)[0].astype(np.float32) - line.at(column)[0], -400, 400)
+    scaled = (residual * SCORE_SCALE).call("rint").astype(np.int16)
     brighter.at(column)[0], darker.at(column)[0] = scaled - threshold, -scaled - threshold
 
 
 @inner
-def _score_line(grey: Bytes, line: Floats, threshold: int, gains: NDArray[np.int16], row: int) -> None:
+def _score_line(grey: Bytes, line: Floats, threshold: int, scores: NDArray[np.int16], row: int) -> None:
     for column in range(0, len(line), LANES):
-        _gains(grey[row], line, threshold, gains[0, row], gains[1, row], column)
+        _scores(grey[row], line, threshold, scores[0, row], scores[1, row], column)
 
 
 @kernel
-def low_rank_gains(
-    grey: Bytes, mean: Floats, left: Floats, right: Floats, line: Floats, threshold: int, gains: NDArray[np.int16]
+def low_rank_scores(
+    grey: Bytes, mean: Floats, left: Floats, right: Floats, line: Floats, threshold: int, scores: NDArray[np.int16]
 ) -> None:
-    """The gains of ±(grey − mean − left·right), as (2, rows, columns)."""
+    """The scores of ±(grey − mean − left·right), as (2, rows, columns)."""
     for row in range(len(grey)):
         for column in range(0, len(line), LANES):
             _start_line(mean[row], line, column)
         for k in range(len(right)):
             for column in range(0, len(line), LANES):
                 _add_to_line(right[k], left[row, k], line, column)
-        _score_line(grey, line, threshold, gains, row)
+        _score_line(grey, line, threshold, scores, row)
 
 
 @kernel
-def combination_gains(frames: Bytes, weights: Floats, line: Floats, threshold: int, gains: NDArray[np.int16]) -> None:
-    """The gains of ±(the last frame − Σ weight·frame over the others)."""
+def combination_scores(frames: Bytes, weights: Floats, line: Floats, threshold: int, scores: NDArray[np.int16]) -> None:
+    """The scores of ±(the last frame − Σ weight·frame over the others)."""
     for row in range(frames.shape[1]):
         for column in range(len(line)):
             line[column] = 0
         for k in range(len(weights)):
             for column in range(0, len(line), LANES):
                 _add_to_line(frames[k, row], weights[k], line, column)
-        _score_line(frames[-1], line, threshold, gains, row)
+        _score_line(frames[-1], line, threshold, scores, row)
 
 
 @unrolled(LANES)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,13 +16,13 @@ from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import DECODE_NS, Detection, Model, Unit
 from tensorbg_core.methods.subspace import kernels as fitting
-from tensorbg_core.methods.subspace.kernels import GAIN_SCALE, LANES
+from tensorbg_core.methods.subspace.kernels import LANES, SCORE_SCALE
 from tensorbg_core.methods.subspace.settings import Fitted
 from tensorbg_core.simd.compiler import aligned, round_up
 
 
 def training_numbers(frame: int, count: int, samples: int, spacing: int) -> list[int]:
-    """The last `samples` multiples of `spacing` before `frame`.
+    """Choose the training frames of `frame`: the last `samples` multiples of `spacing` before it.
 
     The first frames have too little past, so they borrow from the future: they all use the first `samples` multiples.
     A clip too short for those gets a finer grid. No frame trains on itself.
@@ -32,7 +33,7 @@ def training_numbers(frame: int, count: int, samples: int, spacing: int) -> list
 
 
 def rounded(values: np.ndarray) -> np.ndarray:
-    """What comes from LAPACK, whose last bits vary between processors."""
+    """Round a result of LAPACK, whose last bits vary between processors."""
     return np.rint(values * 2**16) / 2**16
 
 
@@ -43,8 +44,8 @@ class FittedModel(Model):
 
     def __init__(self, method: Fitted, footage: Footage) -> None:
         self.method, self.footage = method, footage
-        self.stride, self.smooth = method.stride, round(GAIN_SCALE * method.smooth)
-        self.threshold = round(GAIN_SCALE * (method.threshold + method.sparsity))
+        self.stride, self.smooth = method.stride, round(SCORE_SCALE * method.smooth)
+        self.threshold = round(SCORE_SCALE * (method.threshold + method.sparsity))
         self.shape = Box.whole(footage.shape).sampled(self.stride).shape
         self.padded = self.shape[0], round_up(self.shape[1], fitting.GROUP * LANES)
 
@@ -53,10 +54,11 @@ class FittedModel(Model):
         """Take a new set of training frames, by number. There is at least one."""
 
     @abstractmethod
-    def fill_gains(self, grey: Bytes, gains: NDArray[np.int16]) -> None: ...
+    def fill_scores(self, grey: Bytes, scores: NDArray[np.int16]) -> None:
+        """Fit a grey frame with the training frames, and fill the (2, rows, columns) scores of its residual."""
 
     def grey(self, frame: Frame) -> Bytes | None:
-        """The frame at the model's size, or None if it is damaged."""
+        """Return the frame in grey at the model's size, or None if it is damaged."""
         if not frame.valid:
             return None
         box = Box(0, 0, self.padded[0] * self.stride, self.padded[1] * self.stride + self.stride)
@@ -78,30 +80,33 @@ class FittedModel(Model):
 
     def score(self, unit: Unit) -> Iterator[tuple[Frame, NDArray[np.int16] | None]]:
         """Yield each frame with its (2, rows, columns) scores for being brighter and darker, or None if damaged."""
-        gains = aligned((2, *self.padded), np.int16)
-        known: dict[int, Bytes | None] = {}
+        scores = aligned((2, *self.padded), np.int16)
         trained: list[int] = []
         for number, frame in zip(unit.frames, self.footage.frames(unit.frames), strict=True):
             wanted = training_numbers(number, self.footage.count, self.method.samples, self.method.spacing)
-            if missing := [other for other in wanted if other not in known]:
-                known.update(zip(missing, map(self.grey, self.footage.frames(missing)), strict=True))
-            grey = self.grey(frame)
-            known = {other: known[other] for other in wanted} | {number: grey}  # it may train the next frame
-            training = {other: picture for other in wanted if (picture := known[other]) is not None}
+            samples = unit.samples.get(wanted, lambda numbers: map(self.grey, self.footage.frames(numbers)))
+            training = {other: sample.value for other, sample in samples.items() if sample.value is not None}
+            # This frame may train the next one, so it goes into the cache too, where it need not be decoded again.
+            current = unit.samples.get([number], partial(self._grey_once, frame))
+            grey = current[number].value
             if grey is None:
                 yield frame, None
                 continue
             if not training:
-                gains[:] = -1
+                scores[:] = -1
             else:
                 if list(training) != trained:
                     self.train(training)
                     trained = list(training)
-                self.fill_gains(grey, gains)
-            yield frame, gains[..., : self.shape[1]]
+                self.fill_scores(grey, scores)
+            yield frame, scores[..., : self.shape[1]]
+
+    def _grey_once(self, frame: Frame, _numbers: list[int]) -> Iterator[Bytes | None]:
+        yield self.grey(frame)
 
     def stable_frames(self, unchanged: int, count: int) -> int:
-        return unchanged if unchanged >= self.method.samples * self.method.spacing else 0  # the first ones borrow
+        """The first frames train on later ones, so none is stable unless all of those are unchanged."""
+        return unchanged if unchanged >= self.method.samples * self.method.spacing else 0
 
     def memory(self, tile: Box) -> int:
         return (3 * self.method.samples + 16 + cut.BYTES_PER_PIXEL + self.stride**2) * self.padded[0] * self.padded[1]

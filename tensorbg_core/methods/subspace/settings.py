@@ -13,6 +13,8 @@ Eigenvectors = Annotated[int, Field(ge=1, le=64, description="M, the eigenvector
 
 
 class Fitted(Method):
+    """The settings that the methods in this folder share."""
+
     stride: int = Field(2, ge=1, le=16, description="frames are averaged down by this factor; masks keep the full size")
     samples: int = Field(20, ge=1, le=64, description="N, the number of training frames")
     spacing: int = Field(10, ge=1, le=100_000, description="frames from one training frame to the next")

@@ -20,7 +20,7 @@ DENSE_UP_TO = 64  # rows; above it, iteration beats a full decomposition
 
 
 def leading_eigenvectors(matrix: Doubles, count: int) -> Doubles:
-    """Up to `count` columns for a positive semidefinite matrix: fewer where its rank is lower."""
+    """Return the `count` leading eigenvectors of a positive semidefinite matrix, or fewer if its rank is lower."""
     if not matrix.trace():
         return np.zeros((len(matrix), 0))
     if len(matrix) <= max(DENSE_UP_TO, 3 * count):
@@ -36,7 +36,7 @@ def _scatters(a: NDArray[np.floating]) -> list[NDArray[np.floating]]:
 
 
 def _frame_scatters(grey: Bytes) -> list[NDArray[np.int32]]:
-    """Of the frame less mid-grey, exactly, and in half the time that float64 takes."""
+    """Compute A Aᵀ and Aᵀ A for the frame less mid-grey. Sums of float32 parts are exact, and faster than float64."""
     a = grey.astype(np.float32) - 128
     parts = ([side[:, n : n + EXACT_TERMS] for n in range(0, side.shape[1], EXACT_TERMS)] for side in (a, a.T))
     return [reduce(np.add, ((part @ part.T).astype(np.int32) for part in side)) for side in parts]
@@ -71,11 +71,11 @@ class TwoDirectional(FittedModel):
         self._left = np.ascontiguousarray(left, np.float32)
         self._right = np.pad(right, ((0, self.padded[1] - self.shape[1]), (0, 0)))
 
-    def fill_gains(self, grey: Bytes, gains: NDArray[np.int16]) -> None:
+    def fill_scores(self, grey: Bytes, scores: NDArray[np.int16]) -> None:
         projected = aligned((self._left.shape[1], self.padded[1]))
         fitting.project(grey, self._mean, self._left, projected)
         right = np.ascontiguousarray(projected @ self._right @ self._right.T, np.float32)
-        fitting.low_rank_gains(grey, self._mean, self._left, right, aligned(self.padded[1:]), self.threshold, gains)
+        fitting.low_rank_scores(grey, self._mean, self._left, right, aligned(self.padded[1:]), self.threshold, scores)
 
     def memory(self, tile: Box) -> int:
         scatters = (40 + 4 * self.method.samples) * sum(n * n for n in self.shape)

@@ -20,7 +20,7 @@ MODEL_TOLERANCE = 1e-3  # in each eigenvalue's logarithm: a fortieth of the mixt
 
 
 def _shifts(ratio: float, terms: int) -> NDArray[np.float64]:
-    """Evenly spaced in Zolotarev's elliptic variable for [1, ratio], which is nearly the best there is."""
+    """Space the shifts evenly in Zolotarev's elliptic variable for [1, ratio], which is nearly optimal."""
     places = (np.arange(terms) + 0.75) / (terms + 0.5)
     sn, cn, _, _ = ellipj(np.minimum(places, 1 - places) * ellipkm1(1 / ratio), 1 - 1 / ratio)
     return np.where(places > 0.5, ratio * (cn / sn) ** 2, (sn / cn) ** 2)
@@ -28,7 +28,7 @@ def _shifts(ratio: float, terms: int) -> NDArray[np.float64]:
 
 @cache
 def fit(ratio: float, tolerance: float) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
-    """Constant, weights and shifts: the fewest that give log x within `tolerance` for x from 1 to `ratio`."""
+    """Return the constant, weights and shifts of the shortest sum within `tolerance` of log x on [1, `ratio`]."""
     x = np.geomspace(1, ratio, 400)
     for terms in count(2):
         shifts = _shifts(ratio, terms)
@@ -40,7 +40,7 @@ def fit(ratio: float, tolerance: float) -> tuple[float, NDArray[np.float64], NDA
 
 
 def model_resolvents(low: float, high: float) -> Resolvents:
-    """For eigenvalues from `low` to `high`. Rounding to float32 drops the digits in which processors differ."""
+    """Fit the logarithm for eigenvalues from `low` to `high`, in float32, where all processors agree."""
     constant, weights, shifts = fit(high / low, MODEL_TOLERANCE)
     single: Any = np.float32
     return Resolvents(single(constant + np.log(low)), tuple(single(weights * low)), tuple(single(shifts * low)))

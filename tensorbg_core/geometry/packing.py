@@ -50,7 +50,7 @@ class Dual:
 
 
 @dataclass(frozen=True)
-class Form(Static):
+class MatrixForm(Static):
     """Symmetric matrices of one size, with or without a direction."""
 
     size: int
@@ -69,7 +69,7 @@ class Form(Static):
 
 
 @unrolled(WIDTH)
-def _pack(form: Form, source: Memory, first: Lanes, last: Lanes, out: Memory) -> None:
+def _pack(form: MatrixForm, source: Memory, first: Lanes, last: Lanes, out: Memory) -> None:
     rows = [source.at(minimum(first + lane, last)) for lane in range(WIDTH)]
     for plane, (i, j) in enumerate(matrices.triangle(form.size)):
         parts = [row.load(i * form.size + j, count=1) for row in rows]
@@ -79,7 +79,7 @@ def _pack(form: Form, source: Memory, first: Lanes, last: Lanes, out: Memory) ->
 
 
 @kernel
-def pack(form: Form, source: NDArray[Any], start: int, stop: int, out: Doubles) -> None:
+def pack(form: MatrixForm, source: NDArray[Any], start: int, stop: int, out: Doubles) -> None:
     """The upper triangles of `source[:, start:stop]`, (runs, count, size²). Each run's last matrix fills its block."""
     for run in range(len(out)):
         for block in range(out.shape[1]):

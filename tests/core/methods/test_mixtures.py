@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numba.core.codegen import get_host_cpu_features
 
 import scenes
 from oracles import online, tensors
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Unit
 from tensorbg_core.sample_cache import SampleCache
-from tensorbg_core.simd.compiler import LANES
+from tensorbg_core.simd.compiler import LANES, cpu_features
 from tensorbg_storage.footage.arrays import ArrayFootage
 
 TENSOR_METHODS = ["tensor-log", "tensor-affine", "tensor-euclid"]
@@ -20,8 +19,8 @@ VARIANTS = {name: (name, {}) for name in [*TENSOR_METHODS, "gmm"]} | {"gmm-gradi
 every_space = pytest.mark.parametrize(("name", "options"), VARIANTS.values(), ids=VARIANTS)
 
 
-def assert_gains_agree(method, frames):
-    """Gains are whole numbers, so they are up to 1 from the oracle's; a matrix logarithm's error adds under ½.
+def assert_scores_agree(method, frames):
+    """Scores are whole numbers, so they are up to 1 from the oracle's; a matrix logarithm's error adds under ½.
 
     A distance that falls within that error of the gate may match on one side only, and the pixel's two histories then
     part for good. So a few pixels may differ, whereas a wrong formula moves nearly all of them.
@@ -36,25 +35,25 @@ def assert_gains_agree(method, frames):
 @pytest.mark.parametrize(
     "changes", [{}, {"rate": 0.05, "background": 0.55, "match": 0.99, "floor": 0.3}], ids=["defaults", "fast"]
 )
-def test_gains_are_the_oracles(name, options, changes):
+def test_scores_are_the_oracles(name, options, changes):
     frames, method = scenes.busy_scene(140, (6, 19)), scenes.method(name, **options, **changes)
-    expected = assert_gains_agree(method, frames)
-    assert (np.abs(expected) < 64).mean() > 0.05, "the scene must give gains that are not clipped"
+    expected = assert_scores_agree(method, frames)
+    assert (np.abs(expected) < 64).mean() > 0.05, "the scene must give scores that are not clipped"
 
 
 @every_space
 @pytest.mark.parametrize("kind", scenes.PICTURE_KINDS)
-def test_gains_on_extreme_pictures(name, options, kind):
+def test_scores_on_extreme_pictures(name, options, kind):
     frames = np.array([scenes.picture(kind, (4, 9), seed=t // 4 % 2) for t in range(16)])
     frames[10:13] = 255 - frames[10:13]
     method = scenes.method(name, **options)
-    assert_gains_agree(method, frames)
+    assert_scores_agree(method, frames)
 
 
 @pytest.mark.parametrize("name", ["tensor-log", "gmm"])
-def test_gains_at_a_stride_and_across_strips(name):
+def test_scores_at_a_stride_and_across_strips(name):
     frames, method = scenes.busy_scene(24, (5, 141)), scenes.method(name, stride=2)
-    assert_gains_agree(method, frames)
+    assert_scores_agree(method, frames)
 
 
 @pytest.mark.parametrize("name", TENSOR_METHODS)
@@ -67,6 +66,25 @@ def test_background_tensor_is_the_heaviest_mean(name):
     error = np.linalg.norm(whitener @ found @ whitener.mT - np.eye(5), axis=(-2, -1))
     assert np.isfinite(found).all()
     assert np.quantile(error, 0.95) < 0.01  # the logarithm's bound, in all but the pixels that parted at a gate
+
+
+def test_a_mixture_learns_the_direction_of_the_noise():
+    """Where brightness flickers, a large change of it is background, and a smaller change of hue is not."""
+    frames = 120 + np.random.default_rng(0).normal(0, 12, (400, 4, 32, 1)) + np.zeros(3)
+    frames[-1, :, :16], frames[-1, :, 16:] = (145, 145, 145), (140, 100, 120)
+    mask = scenes.detect("gmm", ArrayFootage(scenes.as_bytes(frames)))[-1].mask
+    assert not mask[:, :16].any()
+    assert mask[:, 16:].all()
+
+
+def test_a_mixture_keeps_two_colours_apart():
+    """A blinking lamp is background in both states, and the colour half way between them is not."""
+    rng = np.random.default_rng(0)
+    frames = rng.choice([50.0, 200.0], (400, 1, 1, 1)) + rng.normal(0, 2, (400, 4, 16, 3))
+    frames[-1] = 125
+    masks = np.array([result.mask for result in scenes.detect("gmm", ArrayFootage(scenes.as_bytes(frames)))])
+    assert not masks[200:-1].any()
+    assert masks[-1].all()
 
 
 @every_space
@@ -113,11 +131,11 @@ def test_the_mixture_is_healthy_after_100_000_frames(name, options, endless):
     model, whole = method.build(endless), Box.whole(endless.shape)
     unit = Unit(range(last - 2000, last + 1), SampleCache(), whole, field_frames=range(last, last + 1))
     scored = [(each.scores[0].copy(), each.state) for each in model.score(unit, whole)]
-    gains = np.array([scores for scores, _ in scored])
-    assert (gains[:-1] > 0).mean(axis=0).max() < 0.02  # in the worst pixel; noise passes any gate now and then
-    assert (gains[-1] > 0).all()
+    scores = np.array([scores for scores, _ in scored])
+    assert (scores[:-1] > 0).mean(axis=0).max() < 0.02  # in the worst pixel; noise passes any gate now and then
+    assert (scores[-1] > 0).all()
     if method.has_background_tensor:
-        background = tensors.symmetric(model.background(scored[-1][1], np.arange(1), np.arange(32)))
+        background = tensors.symmetric(model.background(scored[-1][1], whole)(Box(0, 0, 1, 32), 1))
         assert np.linalg.eigvalsh(background).min() > 0.99 * method.epsilon
         constant = tensors.structure_tensor(endless.pixels[0], method.sigma, method.epsilon)[0, 11:13]
         error = tensors.apply(np.log, background[0, 11:13]) - tensors.apply(np.log, constant)
@@ -135,11 +153,11 @@ np.savez(sys.argv[1], lanes=LANES, **{name: scenes.gains(scenes.method(name), fo
 """
 
 
-@pytest.mark.skipif("+fma" not in get_host_cpu_features().split(","), reason="needs an x86 processor with FMA")
-def test_gains_do_not_depend_on_the_vector_width(tmp_path):
+@pytest.mark.skipif("+fma" not in cpu_features().split(","), reason="needs an x86 processor with FMA")
+def test_scores_do_not_depend_on_the_vector_width(tmp_path):
     # The last word on a feature wins in LLVM. So naming AVX-512 and then taking it back gives its blocks, on AVX2.
     features = "+avx,+fma" if LANES == 16 else "+avx,+fma,+avx512f,-avx512f"
-    if "+avx2" not in get_host_cpu_features():
+    if "+avx2" not in cpu_features():
         features += ",-avx2"
     environment = os.environ | {
         "NUMBA_CPU_NAME": "x86-64",
@@ -147,7 +165,7 @@ def test_gains_do_not_depend_on_the_vector_width(tmp_path):
         "NUMBA_CACHE_DIR": str(tmp_path),
         "PYTHONPATH": str(Path(scenes.__file__).parent),
     }
-    names, path = ["tensor-log", "gmm"], tmp_path / "gains.npz"
+    names, path = ["tensor-log", "gmm"], tmp_path / "scores.npz"
     subprocess.run([sys.executable, "-c", OTHER_WIDTH, path, *names], env=environment, check=True, timeout=600)
     footage = ArrayFootage(scenes.busy_scene(150, (9, 75)))
     with np.load(path) as other:

@@ -6,8 +6,8 @@ from oracles import fitted
 from tensorbg_core.methods.subspace.model import training_numbers
 from tensorbg_storage.footage.arrays import ArrayFootage
 
-SCALE = 16  # gains are sixteenths of a grey level
-TOLERANCE = 0.1  # grey levels: 1/32 from whole gains, and the rest from coefficients that are rounded to 2⁻¹⁶
+SCALE = 16  # scores are sixteenths of a grey level
+TOLERANCE = 0.1  # grey levels: 1/32 from whole scores, and the rest from coefficients that are rounded to 2⁻¹⁶
 BACKGROUNDS = {"subspace": fitted.two_directional, "pca": fitted.eigenbackground}
 
 
@@ -15,9 +15,9 @@ def cases(method, frames, damaged=()):
     """For each undamaged frame: its training frames, itself in grey, and the residual that the method found."""
     footage = ArrayFootage(frames)
     greys = np.array([fitted.grey(frame.yuv()[0], method.stride) for frame in footage.frames(range(len(frames)))])
-    gains = scenes.gains(method, scenes.Damaged(frames, damaged)).astype(float)
-    np.testing.assert_array_equal(gains.sum(axis=1), -2 * round(SCALE * (method.threshold + method.sparsity)))
-    for t, (brighter, darker) in zip([t for t in range(len(frames)) if t not in damaged], gains, strict=True):
+    scores = scenes.gains(method, scenes.Damaged(frames, damaged)).astype(float)
+    np.testing.assert_array_equal(scores.sum(axis=1), -2 * round(SCALE * (method.threshold + method.sparsity)))
+    for t, (brighter, darker) in zip([t for t in range(len(frames)) if t not in damaged], scores, strict=True):
         numbers = fitted.training_numbers(t, len(frames), method.samples, method.spacing)
         yield greys[[n for n in numbers if n not in damaged]], greys[t], (brighter - darker) / (2 * SCALE)
 

@@ -61,3 +61,13 @@ def test_regions_are_those_of_scipy(shape, density):
     np.testing.assert_allclose(regions.sums(values), np.bincount(labels.ravel(), values.ravel())[1:])
     regions.paint(mask, np.arange(count) % 2 == 0, False)
     np.testing.assert_array_equal(mask, (labels > 0) & (labels % 2 == 0))
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3, 4, 5, 8, 16])
+@pytest.mark.parametrize("shape", [(1, 1), (16, 32), (17, 35)], ids=str)
+def test_enlarging_fills_each_cells_square_or_takes_the_nearest_cell(stride, shape):
+    cells = np.random.default_rng(0).random([len(range(0, side, stride)) for side in shape]) < 0.5
+    squares = np.kron(cells, np.ones((stride, stride), bool))[: shape[0], : shape[1]]
+    np.testing.assert_array_equal(filters.enlarge(cells, stride, shape), squares)
+    nearest = [abs(np.arange(side)[:, None] - np.arange(0, side, stride)).argmin(axis=1) for side in shape]
+    np.testing.assert_array_equal(filters.enlarge(cells, stride, shape, (stride - 1) // 2), cells[np.ix_(*nearest)])

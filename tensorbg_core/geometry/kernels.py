@@ -1,4 +1,4 @@
-"""Matrix functions, distances and means for fields of positive definite matrices, from the models' formulas."""
+"""The float64 kernels behind `blocks`: matrix functions, distances and means of positive definite matrices."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.geometry.forms import WIDTH, Doubles, Form, exceeds, frobenius, pack
-from tensorbg_core.geometry.tridiagonal import FIRST_TERM, TERMS, logs, rung
+from tensorbg_core.geometry.packing import WIDTH, Doubles, MatrixForm, exceeds, frobenius, pack
+from tensorbg_core.geometry.tridiagonal_log import FIRST_TERM, TERMS, choose_fit, logs
 from tensorbg_core.simd import matrices
 from tensorbg_core.simd.compiler import kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory, dot, where
@@ -19,49 +19,49 @@ SMALL = 0.25  # the norm at which a Taylor polynomial of degree 10 is exact to r
 
 
 @unrolled(WIDTH)
-def _distance(form: Form, a: Memory, b: Memory, out: Memory) -> None:
+def _distance(form: MatrixForm, a: Memory, b: Memory, out: Memory) -> None:
     out[0] = frobenius([x - y for x, y in zip(a.read(form.planes), b.read(form.planes), strict=True)])
 
 
 @unrolled(WIDTH)
-def _measure(form: Form, a: Memory, out: Memory) -> None:
+def _measure(form: MatrixForm, a: Memory, out: Memory) -> None:
     out[0] = frobenius(a.read(form.planes))
 
 
 @kernel
-def norms(form: Form, a: Doubles, out: Doubles) -> None:
-    """Frobenius'."""
+def norms(form: MatrixForm, a: Doubles, out: Doubles) -> None:
+    """Fill `out` with the Frobenius norm of each matrix."""
     for block in range(len(a)):
         _measure(form, a[block], out[block])
 
 
 @unrolled(WIDTH)
-def _normalise(form: Form, a: Memory, out: Memory) -> None:
+def _normalise(form: MatrixForm, a: Memory, out: Memory) -> None:
     scale = 1 / frobenius(a.read(form.planes))
     form.write(out, [x * scale for x in form.read(a)])
 
 
 @unrolled(WIDTH)
-def _add_slope(form: Form, a: Memory, weight: Lanes, shift: Lanes, out: Memory) -> None:
+def _add_slope(form: MatrixForm, a: Memory, weight: Lanes, shift: Lanes, out: Memory) -> None:
     negated: list[Any] = matrices.negated_inverse(matrices.shifted(form.read(a), shift))
     out.write([x - term.slope * weight for x, term in zip(out.read(form.planes), negated, strict=True)])
 
 
 @kernel
-def add_dlogs(form: Form, ladder: Doubles, a: Doubles, ratios: Doubles, scaled: Doubles, out: Doubles) -> None:
+def add_dlogs(form: MatrixForm, fits: Doubles, a: Doubles, ratios: Doubles, scaled: Doubles, out: Doubles) -> None:
     """Add the logarithm's differential to `out`, given the ratios from `logs`.
 
     It inverts whole matrices, since the reflections have no differential where a column is already zero.
     """
     for block in range(len(a)):
-        fit = ladder[rung(ladder, ratios[block])]
+        fit = fits[choose_fit(fits, ratios[block])]
         _normalise(form, a[block], scaled)
         for term in range(int(fit[TERMS])):
             _add_slope(form, scaled, fit[FIRST_TERM + 2 * term], fit[FIRST_TERM + 2 * term + 1], out[block])
 
 
 @unrolled(WIDTH)
-def _begin_exp(form: Form, a: Memory, halvings: Memory, out: Memory) -> None:
+def _begin_exp(form: MatrixForm, a: Memory, halvings: Memory, out: Memory) -> None:
     """Halve each matrix until it is small, count the halvings, and take the exponential."""
     norm = frobenius(a.read(form.planes))
     exponent = ((norm * (1 / SMALL)).view(np.int64) >> 52) - 1022
@@ -72,14 +72,14 @@ def _begin_exp(form: Form, a: Memory, halvings: Memory, out: Memory) -> None:
 
 
 @unrolled(WIDTH)
-def _square(form: Form, halvings: Memory, done: Lanes, a: Memory) -> None:
+def _square(form: MatrixForm, halvings: Memory, done: Lanes, a: Memory) -> None:
     before = a.read(form.planes * (1 + form.dual))
     form.write(a, matrices.commuting_product(form.read(a), form.read(a)))
     a.write([where(halvings[0] > done, a[plane], old) for plane, old in enumerate(before)])
 
 
 @kernel
-def exps(form: Form, a: Doubles, halvings: Doubles, out: Doubles) -> None:
+def exps(form: MatrixForm, a: Doubles, halvings: Doubles, out: Doubles) -> None:
     """exp A by scaling and squaring. Each lane has its own count, so no result depends on its neighbours."""
     for block in range(len(a)):
         _begin_exp(form, a[block], halvings, out[block])
@@ -90,12 +90,12 @@ def exps(form: Form, a: Doubles, halvings: Doubles, out: Doubles) -> None:
 
 
 @unrolled(WIDTH)
-def _invert(form: Form, a: Memory, out: Memory) -> None:
+def _invert(form: MatrixForm, a: Memory, out: Memory) -> None:
     out.write(-x for x in matrices.negated_inverse(a.read(form.planes)))
 
 
 @kernel
-def inverses(form: Form, a: Doubles, out: Doubles) -> None:
+def inverses(form: MatrixForm, a: Doubles, out: Doubles) -> None:
     for block in range(len(a)):
         _invert(form, a[block], out[block])
 
@@ -120,7 +120,7 @@ def _solve(lower: Rows, b: Planes) -> Planes:
 
 
 @unrolled(WIDTH)
-def _transport(form: Form, base: Memory, a: Memory, out: Memory) -> None:
+def _transport(form: MatrixForm, base: Memory, a: Memory, out: Memory) -> None:
     """L⁻¹ A L⁻ᵀ, where L = U D^½ and L Lᵀ is the base."""
     lower, scales = _factors(base.read(form.planes))
     half = matrices.transposed([_solve(lower, row) for row in matrices.rows(a.read(form.planes))])
@@ -129,7 +129,7 @@ def _transport(form: Form, base: Memory, a: Memory, out: Memory) -> None:
 
 
 @unrolled(WIDTH)
-def _transport_back(form: Form, base: Memory, a: Memory, out: Memory) -> None:
+def _transport_back(form: MatrixForm, base: Memory, a: Memory, out: Memory) -> None:
     """L A Lᵀ."""
     lower, scales = _factors(base.read(form.planes))
     roots = [1 / x for x in scales]
@@ -139,19 +139,19 @@ def _transport_back(form: Form, base: Memory, a: Memory, out: Memory) -> None:
 
 
 @kernel
-def whiten(form: Form, base: Doubles, a: Doubles, out: Doubles) -> None:
+def whiten(form: MatrixForm, base: Doubles, a: Doubles, out: Doubles) -> None:
     """Move `a` by the congruence that takes `base` to the identity. A shorter `base` repeats."""
     for block in range(len(a)):
         _transport(form, base[block % len(base)], a[block], out[block])
 
 
 @kernel
-def unwhiten(form: Form, base: Doubles, a: Doubles, out: Doubles) -> None:
+def unwhiten(form: MatrixForm, base: Doubles, a: Doubles, out: Doubles) -> None:
     for block in range(len(a)):
         _transport_back(form, base[block % len(base)], a[block], out[block])
 
 
-class Room(NamedTuple):
+class Buffers(NamedTuple):
     """Space for a few blocks, in which whole computations stay inside the L1 cache."""
 
     first: Doubles  # (1, blocks, planes, WIDTH), as `pack` fills it
@@ -162,41 +162,41 @@ class Room(NamedTuple):
 
 @kernel
 def distances(
-    form: Form, metric: int, ladder: Doubles, x: NDArray[Any], y: NDArray[Any], room: Room, out: Doubles
+    form: MatrixForm, metric: int, fits: Doubles, x: NDArray[Any], y: NDArray[Any], buffers: Buffers, out: Doubles
 ) -> None:
     """|Y − X|, |log Y − log X| or |log(X^-½ Y X^-½)| of two runs (1, count, size²), as (blocks, 1, WIDTH)."""
-    a, b = room.first[0], room.second[0]
+    a, b = buffers.first[0], buffers.second[0]
     for first in range(0, len(out), len(a)):
         count = min(len(a), len(out) - first)
-        pack(form, x, first * WIDTH, x.shape[1], room.first)
-        pack(form, y, first * WIDTH, y.shape[1], room.second)
+        pack(form, x, first * WIDTH, x.shape[1], buffers.first)
+        pack(form, y, first * WIDTH, y.shape[1], buffers.second)
         if metric == AFFINE:
             whiten(form, a, b, b)
-            logs(form, ladder, b[:count], room.scratch, room.ratios, True, out[first:])
+            logs(form, fits, b[:count], buffers.scratch, buffers.ratios, True, out[first:])
             continue
         if metric == LOG:
-            logs(form, ladder, a, room.scratch, room.ratios, False, a)
-            logs(form, ladder, b, room.scratch, room.ratios, False, b)
+            logs(form, fits, a, buffers.scratch, buffers.ratios, False, a)
+            logs(form, fits, b, buffers.scratch, buffers.ratios, False, b)
         for block in range(count):
             _distance(form, a[block], b[block], out[first + block])
 
 
 @unrolled(WIDTH)
-def _accumulate(form: Form, a: Memory, weight: Lanes, out: Memory) -> None:
+def _accumulate(form: MatrixForm, a: Memory, weight: Lanes, out: Memory) -> None:
     out.write([total + x * weight for total, x in zip(out.read(form.planes), a.read(form.planes), strict=True)])
 
 
 @kernel
 def add_means(
-    form: Form, metric: int, ladder: Doubles, runs: NDArray[Any], start: int, room: Room, out: Doubles
+    form: MatrixForm, metric: int, fits: Doubles, runs: NDArray[Any], start: int, buffers: Buffers, out: Doubles
 ) -> None:
     """Add to `out` the mean over runs of `runs[:, start:]`, or under the LOG metric of their logarithms."""
-    a = room.first[0]
+    a = buffers.first[0]
     for first in range(0, len(out), len(a)):
         count = min(len(a), len(out) - first)
         for run in range(len(runs)):
-            pack(form, runs[run : run + 1], start + first * WIDTH, runs.shape[1], room.first)
+            pack(form, runs[run : run + 1], start + first * WIDTH, runs.shape[1], buffers.first)
             if metric == LOG:
-                logs(form, ladder, a[:count], room.scratch, room.ratios, False, a)
+                logs(form, fits, a[:count], buffers.scratch, buffers.ratios, False, a)
             for block in range(count):
                 _accumulate(form, a[block], 1 / len(runs), out[first + block])

@@ -3,7 +3,7 @@ import pytest
 
 import scenes
 from oracles import tensors
-from tensorbg_core.geometry import logarithm
+from tensorbg_core.geometry import rational_log
 from tensorbg_core.image.structure_tensor import COMPONENTS, LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.simd.compiler import LANES
@@ -60,7 +60,7 @@ def logarithm_error(triangles):
     triangles = np.resize(triangles, (-(-triangles.size // (15 * LANES)), LANES, 15)).astype(np.float32)
     blocks = np.ascontiguousarray(triangles.mT)
     out = np.full_like(blocks, np.nan)
-    logarithm.log_blocks(blocks, logarithm.model_resolvents(EPSILON, EPSILON + LARGEST_TRACE), out)
+    rational_log.log_blocks(blocks, rational_log.model_resolvents(EPSILON, EPSILON + LARGEST_TRACE), out)
     error = tensors.symmetric(out.mT) - tensors.apply(np.log, tensors.symmetric(triangles))
     return np.linalg.norm(error, axis=(-2, -1)).max()
 

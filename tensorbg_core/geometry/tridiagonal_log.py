@@ -3,7 +3,7 @@
 The models' `matrices.logm` knows its spectrum in advance, and a few whole inverses serve it. Here a fit may have dozens
 of terms, each of which is far cheaper on a tridiagonal matrix.
 
-A *ladder* holds fits of the logarithm on [1 / ratio, 1] for rising ratios (see `logarithm.fit`), one in each row: the
+`fits` is a table of fits of the logarithm on [1 / ratio, 1] for rising ratios (see `rational_log.fit`). A row has the
 ratio, the number of terms, the constant, then each term's weight and shift. A block takes the first that suits it.
 """
 
@@ -16,24 +16,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbg_core.geometry.forms import WIDTH, Doubles, Form, exceeds, frobenius
+from tensorbg_core.geometry.packing import WIDTH, Doubles, MatrixForm, exceeds, frobenius
 from tensorbg_core.simd import matrices
 from tensorbg_core.simd.compiler import inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory, dot, where
 from tensorbg_core.simd.matrices import Planes, Rows
 
-RATIO, TERMS, CONSTANT, FIRST_TERM = range(4)  # the columns of a ladder
-GROUP = 4  # terms of a fit that are summed at once; a ladder's counts are multiples of it
+RATIO, TERMS, CONSTANT, FIRST_TERM = range(4)  # the columns of `fits`
+GROUP = 4  # terms of a fit that are summed at once; every fit has a multiple of this many
 BATCH = 8  # blocks that go through each stage of the logarithm together, so that the processor overlaps their waits
 NEGLIGIBLE = 1e-290  # a squared length whose reciprocal might overflow
 
 
 @inner
-def rung(ladder: Doubles, ratios: Doubles) -> int:
-    rung = 0
-    while rung < len(ladder) - 1 and exceeds(ratios, ladder[rung, RATIO]):
-        rung += 1
-    return rung
+def choose_fit(fits: Doubles, ratios: Doubles) -> int:
+    """Find the first fit that covers the ratios of all the matrices in a block."""
+    row = 0
+    while row < len(fits) - 1 and exceeds(ratios, fits[row, RATIO]):
+        row += 1
+    return row
 
 
 def _scalar_log(x: Lanes) -> Lanes:
@@ -79,7 +80,7 @@ def _apply(polynomial: Planes, moments: Planes) -> Lanes:
     return sum((x * y for x, y in zip(polynomial, moments, strict=False)), moments[len(polynomial)])
 
 
-class Work(NamedTuple):
+class LogState(NamedTuple):
     """What the logarithm keeps about one block."""
 
     norm: Memory
@@ -91,19 +92,19 @@ class Work(NamedTuple):
     reflections: Memory
 
     @classmethod
-    def of(cls, form: Form, scratch: Memory) -> Work:
+    def of(cls, form: MatrixForm, scratch: Memory) -> LogState:
         return cls(*(scratch.after(i * form.size) for i in range(len(cls._fields))))
 
 
-def log_scratch(form: Form) -> tuple[int, int]:
+def log_scratch(form: MatrixForm) -> tuple[int, int]:
     """The blocks and planes that `logs` works in."""
-    return BATCH, len(Work._fields) * form.size + form.planes
+    return BATCH, len(LogState._fields) * form.size + form.planes
 
 
 @unrolled(WIDTH)
-def _tridiagonalise(form: Form, source: Memory, scratch: Memory) -> None:
+def _tridiagonalise(form: MatrixForm, source: Memory, scratch: Memory) -> None:
     """Householder's reduction of A / |A| to T."""
-    planes, work = source.read(form.planes), Work.of(form, scratch)
+    planes, work = source.read(form.planes), LogState.of(form, scratch)
     a, off_diagonal, reflections = matrices.rows(planes), [], []
     for k in range(form.size - 2):
         v = a[k][k + 1 :]
@@ -114,7 +115,8 @@ def _tridiagonalise(form: Form, source: Memory, scratch: Memory) -> None:
         _reflect(a, v, scale)
         off_diagonal.append(-length)
         reflections += [*v, scale]
-    off_diagonal += [a[-2][-1]] if form.size > 1 else []
+    if form.size > 1:
+        off_diagonal.append(a[-2][-1])
     work.norm[0] = norm = frobenius(planes)
     work.diagonal.write(a[i][i] * (1 / norm) for i in range(form.size))
     work.off_diagonal.write(x * (1 / norm) for x in off_diagonal)
@@ -122,9 +124,9 @@ def _tridiagonalise(form: Form, source: Memory, scratch: Memory) -> None:
 
 
 @unrolled(WIDTH)
-def _bound(form: Form, limit: Lanes, scratch: Memory, ratios: Memory) -> None:
+def _bound(form: MatrixForm, limit: Lanes, scratch: Memory, ratios: Memory) -> None:
     """The trace of T⁻¹ bounds the ratio of 1 to the least eigenvalue. NaN marks a T that has no logarithm."""
-    work = Work.of(form, scratch)
+    work = LogState.of(form, scratch)
     minors = _minors(work.diagonal.read(form.size), work.off_diagonal.read(form.size - 1))
     work.determinant.write(minors[-1])
     constant, linear, *_ = [*minors[-1], minors[-1][0].like(1)]
@@ -133,15 +135,15 @@ def _bound(form: Form, limit: Lanes, scratch: Memory, ratios: Memory) -> None:
 
 
 @unrolled(WIDTH)
-def _begin_terms(form: Form, constant: Lanes, ratios: Memory, scratch: Memory) -> None:
-    work = Work.of(form, scratch)
+def _begin_terms(form: MatrixForm, constant: Lanes, ratios: Memory, scratch: Memory) -> None:
+    work = LogState.of(form, scratch)
     work.offset[0] = where(ratios[0] > 0, _scalar_log(work.norm[0]) + constant, np.nan)
     work.moments.write([constant.like(0)] * form.size)
 
 
 @unrolled(WIDTH)
-def _add_terms(form: Form, terms: Memory, scratch: Memory) -> None:
-    work = Work.of(form, scratch)
+def _add_terms(form: MatrixForm, terms: Memory, scratch: Memory) -> None:
+    work = LogState.of(form, scratch)
     moments, coefficients = work.moments.read(form.size), work.determinant.read(form.size)
     for term in range(GROUP):
         weight, shift = (terms.load(2 * term + i, count=1).pick([0] * WIDTH) for i in range(2))
@@ -155,7 +157,7 @@ def _add_terms(form: Form, terms: Memory, scratch: Memory) -> None:
     work.moments.write(moments)
 
 
-def _tridiagonal_log(form: Form, work: Work) -> Planes:
+def _tridiagonal_log(form: MatrixForm, work: LogState) -> Planes:
     """Σ weight·(T + shift·I)⁻¹ + offset·I.
 
     Entry (i, j) of (T + sI)⁻¹ is the minor before i, times −T's off-diagonal from i to j, times the minor after j,
@@ -173,14 +175,14 @@ def _tridiagonal_log(form: Form, work: Work) -> Planes:
 
 
 @unrolled(WIDTH)
-def _end_norm(form: Form, scratch: Memory, out: Memory) -> None:
-    out[0] = frobenius(_tridiagonal_log(form, Work.of(form, scratch)))
+def _end_norm(form: MatrixForm, scratch: Memory, out: Memory) -> None:
+    out[0] = frobenius(_tridiagonal_log(form, LogState.of(form, scratch)))
 
 
 @unrolled(WIDTH)
-def _end_log(form: Form, scratch: Memory, out: Memory) -> None:
+def _end_log(form: MatrixForm, scratch: Memory, out: Memory) -> None:
     """Undo the reflections."""
-    work = Work.of(form, scratch)
+    work = LogState.of(form, scratch)
     a = matrices.rows(_tridiagonal_log(form, work))
     for k in reversed(range(form.size - 2)):
         *v, scale = work.reflections.after(sum(form.size - i for i in range(k))).read(form.size - k)
@@ -194,9 +196,9 @@ def _end_log(form: Form, scratch: Memory, out: Memory) -> None:
 
 @kernel
 def logs(
-    form: Form, ladder: Doubles, a: Doubles, scratch: Doubles, ratios: Doubles, norm_only: bool, out: Doubles
+    form: MatrixForm, fits: Doubles, a: Doubles, scratch: Doubles, ratios: Doubles, norm_only: bool, out: Doubles
 ) -> None:
-    """log A, or only its norm. Result and ratio are NaN where the ladder ends.
+    """log A, or only its norm. The result and its ratio are NaN where no fit covers the eigenvalues.
 
     For a tridiagonal matrix the fit's inverses have a closed form: a term costs one division and 3·size products.
     """
@@ -205,9 +207,9 @@ def logs(
         for i in range(count):
             _tridiagonalise(form, a[first + i], scratch[i])
         for i in range(count):
-            _bound(form, ladder[-1, RATIO], scratch[i], ratios[first + i])
+            _bound(form, fits[-1, RATIO], scratch[i], ratios[first + i])
         for i in range(count):
-            fit = ladder[rung(ladder, ratios[first + i])]
+            fit = fits[choose_fit(fits, ratios[first + i])]
             _begin_terms(form, fit[CONSTANT], ratios[first + i], scratch[i])
             for term in range(0, int(fit[TERMS]), GROUP):
                 _add_terms(form, fit[FIRST_TERM + 2 * term :], scratch[i])

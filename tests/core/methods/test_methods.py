@@ -1,14 +1,18 @@
 """What holds for every method."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import scenes
+import tensorbg
 from oracles import cuts, tensors
 from tensorbg_core.detector import Detector
-from tensorbg_core.image.filters import enlarge
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods import METHODS
+from tensorbg_core.methods.base import Detection, Method, Model
 from tensorbg_core.settings import Settings
 from tensorbg_storage.footage.arrays import ArrayFootage
 
@@ -72,7 +76,7 @@ def test_a_mask_does_not_depend_on_where_a_unit_starts(name):
 
 
 @pytest.mark.parametrize("name", PER_PIXEL)
-def test_a_gain_does_not_depend_on_what_else_is_asked_for(name):
+def test_a_score_does_not_depend_on_what_else_is_asked_for(name):
     footage, method = ArrayFootage(scenes.busy_scene(40, (12, 150))), scenes.method(name)
     whole = scenes.gains(method, footage)
     for cells in Box(1, 3, 5, 72), Box(5, 74, 6, 75):
@@ -90,7 +94,7 @@ def test_tiles_change_no_result(name):
 
 
 @pytest.mark.parametrize("name", WITH_GAINS)
-def test_the_mask_is_the_cut_of_the_gains(name):
+def test_the_mask_is_the_cut_of_the_scores(name):
     footage, method = ArrayFootage(scenes.busy_scene(12, (20, 30))), scenes.method(name, smooth=10)
     model = method.build(footage)
     for result, layers in zip(scenes.detect(name, footage, smooth=10), scenes.gains(method, footage), strict=True):
@@ -98,10 +102,30 @@ def test_the_mask_is_the_cut_of_the_gains(name):
         np.testing.assert_array_equal(result.mask[:: model.stride, :: model.stride], expected)
 
 
-@pytest.mark.parametrize("stride", [1, 2, 3, 4, 5, 8, 16])
-@pytest.mark.parametrize("shape", [(1, 1), (16, 32), (17, 35)], ids=str)
-def test_enlarging_gives_each_pixel_its_cell(stride, shape):
-    cells = np.random.default_rng(0).random(Box.whole(shape).sampled(stride).shape) < 0.5
-    for shift in 0, (stride - 1) // 2:
-        index = [np.minimum((np.arange(n) + shift) // stride, m - 1) for n, m in zip(shape, cells.shape, strict=True)]
-        np.testing.assert_array_equal(enlarge(cells, stride, shape, shift), cells[np.ix_(*index)])
+class Bright(Method):
+    name = "bright"
+    implementation = "bright_method:BrightModel"
+
+    level: int = 100
+
+
+class BrightModel(Model):
+    def __init__(self, method, footage):
+        self.method, self.footage = method, footage
+
+    def detect(self, unit):
+        for frame in self.footage.frames(unit.frames):
+            yield Detection(frame.rgb()[..., 0] > self.method.level, frame)
+
+    def memory(self, tile):
+        return tile.area
+
+    def seconds(self, tile, frames):
+        return 1e-9 * tile.area * len(frames)
+
+
+def test_a_new_method_needs_only_its_settings_its_model_and_an_entry(monkeypatch):
+    monkeypatch.setitem(sys.modules, "bright_method", SimpleNamespace(BrightModel=BrightModel))
+    monkeypatch.setitem(METHODS, "bright", Bright)
+    frames = scenes.busy_scene(8, (20, 30))
+    np.testing.assert_array_equal(tensorbg.segment(frames, method="bright", level=140, tile=7), frames[..., 0] > 140)

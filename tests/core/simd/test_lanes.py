@@ -123,10 +123,10 @@ def test_exp_is_good_to_a_ten_thousandth():
     np.testing.assert_allclose(evaluate(lambda x: [functions.exp(x)], x)[0], np.exp(x.astype(float)), rtol=1e-4)
 
 
-def test_the_gain_is_bounded_for_any_ratio():
-    ratios, gains = [0, np.nan, -1, 1e-30, 1, np.e, 1e30, np.inf], [-64, -64, -64, -64, 0, 32, 64, 64]
-    found = evaluate(lambda x: [functions.log_gain(x)], np.array(ratios * LANES, np.float32))[0]
-    np.testing.assert_allclose(found, gains * LANES, atol=32e-6)
+def test_the_score_is_bounded_for_any_ratio():
+    ratios, scores = [0, np.nan, -1, 1e-30, 1, np.e, 1e30, np.inf], [-64, -64, -64, -64, 0, 32, 64, 64]
+    found = evaluate(lambda x: [functions.log_score(x)], np.array(ratios * LANES, np.float32))[0]
+    np.testing.assert_allclose(found, scores * LANES, atol=32e-6)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])

@@ -1,0 +1,79 @@
+"""Every use of numba beyond its public API. `tests/core/simd/test_numba_internals.py` tests each of them."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.cgutils import get_or_insert_function, pointer_add, unpack_tuple
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.np.numpy_support import as_dtype
+
+__all__ = [
+    "NO_REFERENCE_COUNTS",
+    "as_dtype",
+    "cache_on_disk",
+    "get_or_insert_function",
+    "on_first_compile",
+    "pointer_add",
+    "trailing_zeros",
+    "unpack_tuple",
+]
+
+NO_REFERENCE_COUNTS = {"_nrt": False}  # an option of `njit`, for functions that allocate nothing
+
+
+class _FilePerKey(IndexDataCacheFile):
+    """Keeps each compiled form of a function in a file that is named after all that went into it.
+
+    numba numbers these files, and lists them in an index that it rewrites without a lock. Two processes that save at
+    once take the same number, and the index may then point one's processor or argument types at the other's code.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        with suppress(OSError):  # a full disk costs only the time to compile again
+            self._save_data(self._file_name(key), data)
+
+    def load(self, key: object) -> Any:
+        try:
+            return self._load_data(self._file_name(key))
+        except OSError:
+            return None
+
+    def _file_name(self, key: object) -> str:
+        """numba's key holds the argument types, and the processor's name and features."""
+        digest = hashlib.sha256(repr((numba.__version__, self._source_stamp, key)).encode()).hexdigest()
+        return f"{self._index_name.removesuffix('.nbi')}.{digest[:24]}.nbc"
+
+
+def cache_on_disk(dispatcher: Any, source_hash: str) -> None:
+    """Keep the code of a `njit` function on disk, for as long as `source_hash` and its own file stay the same."""
+    try:
+        cache = FunctionCache(dispatcher.py_func)
+    except RuntimeError:  # no folder can be written, so each process compiles for itself
+        return
+    stamp = source_hash, cache._impl.locator.get_source_stamp()
+    cache._cache_file = _FilePerKey(cache.cache_path, cache._impl.filename_base, stamp)
+    dispatcher._cache = cache
+
+
+class _FirstEvent(event.Listener):
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback, self._called = callback, False
+
+    def on_start(self, _: object) -> None:
+        if not self._called:
+            self._called = True
+            self._callback()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def on_first_compile(callback: Callable[[], None]) -> AbstractContextManager[Any]:
+    """Within this context, call `callback` once, before numba first compiles something that is not in its cache."""
+    listening: AbstractContextManager[Any] = event.install_listener("numba:compile", _FirstEvent(callback))
+    return listening
