@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,22 +40,17 @@ def read_listed(
     names = {"camera": list(cameras), "region": regions}
     rows = read_rows(path, names)
     texts = (text for row in rows for role, text in row.cells.items() if role not in names)
-    reader = _RowReader(path, cameras, names, calendar, TimeParser(texts, calendar, observed))
+    reader = _RowReader(path, cameras, names, TimeParser(texts, calendar, observed))
     return [reader.listed(row) for row in rows]
 
 
+@dataclass
 class _RowReader:
-    def __init__(
-        self,
-        path: Path,
-        cameras: Mapping[str, Camera],
-        names: dict[str, list[str]],
-        calendar: Calendar,
-        parser: TimeParser,
-    ) -> None:
-        self._path, self._cameras, self._names = path, cameras, names
-        self._calendar, self._parser = calendar, parser
-        self._reading = cache(self._only_store)
+    path: Path
+    cameras: Mapping[str, Camera]
+    names: dict[str, list[str]]
+    parser: TimeParser
+    readings: dict[str | None, Reading] = field(default_factory=dict)  # by camera
 
     def listed(self, row: Row) -> ListedEvent:
         camera, region = (self._name(row, role) for role in ("camera", "region"))
@@ -70,34 +65,36 @@ class _RowReader:
         return ListedEvent(row.line, camera, region, start, end)
 
     def _times(self, row: Row) -> tuple[int, int]:
-        first, last, dated = _joined(row, "start"), _joined(row, "end"), self._calendar.dated
+        first, last, dated = _joined(row, "start"), _joined(row, "end"), self.parser.calendar.dated
         if not first:
-            raise TensorbgError(f"{self._path} line {row.line} has no start; give it one, or put '# ' before it")
-        start = end = self._read(row, first, self._parser.clock if dated else self._parser.length)
+            raise TensorbgError(f"{self.path} line {row.line} has no start; give it one, or put '# ' before it")
+        start = end = self._read(row, first, self.parser.clock if dated else self.parser.length)
         if last and not (dated and "end" not in row.cells and ":" not in last):
-            end = self._read(row, last, (lambda text: self._end(text, start)) if dated else self._parser.length)
+            end = self._read(row, last, (lambda text: self._end(text, start)) if dated else self.parser.length)
         elif "duration" in row.cells:
-            end += self._read(row, row.cells["duration"], self._parser.length)
-        if dated and not self._parser.has_seconds and end >= start:  # Then 12:05 is any time in that minute.
+            end += self._read(row, row.cells["duration"], self.parser.length)
+        if dated and not self.parser.has_seconds and end >= start:  # Then 12:05 is any time in that minute.
             end += 60 * SECOND - 1
         return start, end
 
     def _end(self, text: str, start: int) -> int:
-        day = self._calendar.shown([start])[0].date()
-        if (end := self._parser.clock(text, day)) >= start or has_date(text):
+        day = self.parser.calendar.shown([start])[0].date()
+        if (end := self.parser.clock(text, day)) >= start or has_date(text):
             return end
-        overnight = self._parser.clock(text, day + timedelta(days=1))
+        overnight = self.parser.clock(text, day + timedelta(days=1))
         return overnight if overnight - start < LONGEST_OVERNIGHT else end
 
     def _frame_time(self, camera: str | None, text: str) -> int:
         """Return the time of a frame, even if sampling left it out or it lies beyond the end."""
-        number, reading = frame_number(text), self._reading(camera)
+        if camera not in self.readings:
+            self.readings[camera] = self._only_store(camera)
+        number, reading = frame_number(text), self.readings[camera]
         place = max(0, int(np.searchsorted(reading.frames, number, "right")) - 1)
         beyond = (number - int(reading.frames[place])) * SECOND / reading.store.provenance.frame_rate
         return int(reading.times[place]) + round(min(beyond, 2**60))
 
     def _only_store(self, camera: str | None) -> Reading:
-        stores = [path for name, each in self._cameras.items() if camera in (None, name) for _, path in each.stores]
+        stores = [path for name, each in self.cameras.items() if camera in (None, name) for _, path in each.stores]
         if len(stores) != 1 or not len((reading := Reading(Store.open(stores[0]))).times):
             raise ValueError("frames are numbered within one store; give a single store that has frames, or list times")
         return reading
@@ -106,7 +103,7 @@ class _RowReader:
         """Match a name in any case, and without the apostrophe that `events --format csv` puts before a formula."""
         if (text := row.cells.get(role)) is None:
             return None
-        known, spellings = self._names[role], (text.lower(), text.lower().removeprefix("'"))
+        known, spellings = self.names[role], (text.lower(), text.lower().removeprefix("'"))
         close = [name for name in known if " ".join(name.lower().split()) in spellings]
         if text in known or len(close) == 1:
             return text if text in known else close[0]
@@ -120,7 +117,7 @@ class _RowReader:
             raise self._error(row, text, str(error)) from None
 
     def _error(self, row: Row, text: str, remedy: str) -> TensorbgError:
-        return TensorbgError(f"{self._path} line {row.line}: {text!r:.60}: {remedy}")
+        return TensorbgError(f"{self.path} line {row.line}: {text!r:.60}: {remedy}")
 
 
 def _joined(row: Row, side: str) -> str:

@@ -26,7 +26,7 @@ class TimeParser:
 
     def __init__(self, cells: Iterable[str], calendar: Calendar, observed: range) -> None:
         """`observed` runs from the time of the footage's first frame to that of its last, in nanoseconds."""
-        texts, self._calendar, self._observed = list(cells), calendar, observed
+        texts, self.calendar, self._observed = list(cells), calendar, observed
         dates = [(int(found["first"]), int(found["second"])) for text in texts if (found := YEAR_LAST.search(text))]
         self._day_first = {first > 12 for first, second in dates if max(first, second) > 12}
         self._has_decimal_commas = any(re.search(r"(,(\d\d?|\d{4,})|(\b0|\d{4}|:\d\d),\d+)$", text) for text in texts)
@@ -45,7 +45,7 @@ class TimeParser:
         if re.fullmatch(r"\+?\.?\d[\d.]*(:[0-5]?\d(\.\d+)?){0,2}([eE][-+]?\d+)?( ?[a-z][a-z\d. ]*)?", text):
             with suppress(TensorbgError):
                 return duration(text.replace("+", ""), "")
-        reason = "" if self._calendar.dated else "this footage has no clock times; "
+        reason = "" if self.calendar.dated else "this footage has no clock times; "
         raise ValueError(f"{reason}write seconds, m:ss or h:mm:ss")
 
     def clock(self, text: str, day: date | None = None) -> int:
@@ -55,9 +55,9 @@ class TimeParser:
         if not has_date(text) and not day and len(self._days) != 1:
             raise ValueError(f"it has no date, and the footage is not of one day; {USE_ISO}")
         moment = self._with_date(text) if has_date(text) else _parsed(text, day or self._days[0])
-        if moment.tzinfo and not self._calendar.zone:
+        if moment.tzinfo and not self.calendar.zone:
             raise ValueError("it has a time zone and the store has none; leave it out")
-        first, second = (self._calendar.localised(pd.Timestamp(moment).as_unit("ns"), first) for first in (True, False))
+        first, second = (self.calendar.localised(pd.Timestamp(moment).as_unit("ns"), first) for first in (True, False))
         if first != second:
             raise ValueError(f"the clocks showed it twice; write {first.isoformat()} or {second.isoformat()}")
         return int(first.value)
