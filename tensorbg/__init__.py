@@ -8,5 +8,5 @@ from tensorbg_core.errors import TensorbgError
 
 __all__ = ["TensorbgError", "open_results", "run", "segment"]
 
-# `ds.tensorbg` is there whichever of the two is imported first, and yet we do not import xarray, which takes a second.
+# Importing xarray takes a second, so `ds.tensorbg` is registered whenever someone else imports it, before or after us.
 wrapt.register_post_import_hook(accessor.register, "xarray")

@@ -1,8 +1,8 @@
-"""`ds.tensorbg`. Importing this is cheap; the first question imports the rest."""
+"""The accessor `ds.tensorbg`. Importing this module is cheap, because each method imports what it needs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from tensorbg_core.errors import TensorbgError
+from tensorbg.keywords import AreaLike, DurationLike, EventKeywords, RegionLike, SupportsArray, TimeLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,84 +10,220 @@ if TYPE_CHECKING:
 
     from tensorbg.queries.results import Results
 
+MetricName = Literal["log", "affine", "euclid"]
+
 
 class Accessor:
-    """Questions about a dataset that was opened from a store. They keep to the times that it has been narrowed to."""
+    """Questions about a dataset that was opened from a store, as `ds.tensorbg`.
+
+    They keep to the times that the dataset has been narrowed to, and raise `TensorbgError` if the store has lost a
+    file that they need. `since` and `until` narrow the times further, as for `open_results`.
+    """
 
     def __init__(self, dataset: "xr.Dataset") -> None:
         self._dataset = dataset
 
-    def events(self, region: Any = None, **options: Any) -> "pd.DataFrame":
-        """One row for each event. The options are those of `Results.events`, with `since` and `until`."""
-        return self._results(options).events(region, **options)
+    def events(
+        self,
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[EventKeywords],
+    ) -> "pd.DataFrame":
+        """List the stretches of time in which something moved. `Results.events` describes the arguments and rows."""
+        return self._results(since, until).events(region, ignore=ignore, **rules)
 
-    def activity(self, interval: Any = "1h", region: Any = None, **options: Any) -> "pd.DataFrame":
-        """Seconds observed, seconds active and events for each region and interval; NaN where nothing was observed."""
-        return self._results(options).activity(interval, region, **options)
+    def activity(
+        self,
+        interval: DurationLike = "1h",
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[EventKeywords],
+    ) -> "pd.DataFrame":
+        """Sum up the events over regular intervals. `Results.activity` describes the arguments and rows."""
+        return self._results(since, until).activity(interval, region, ignore=ignore, **rules)
 
-    def objects(self, region: Any = "all", **options: Any) -> "pd.DataFrame":
-        """The area, box and centroid of each connected piece of foreground in each frame."""
-        return self._results(options).objects(region, **options)
+    def objects(
+        self,
+        region: RegionLike | None = "all",
+        *,
+        ignore: RegionLike | None = None,
+        min_area: AreaLike = 0,
+        max_area: AreaLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+    ) -> "pd.DataFrame":
+        """List the connected pieces of foreground in each frame. `Results.objects` describes the arguments and rows."""
+        return self._results(since, until).objects(region, ignore=ignore, min_area=min_area, max_area=max_area)
 
-    def area(self, region: Any = "all", **options: Any) -> "xr.DataArray":
-        """The foreground pixels of each frame within a region."""
-        return self._results(options).area(region, **options)
+    def area(
+        self,
+        region: RegionLike | None = "all",
+        *,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+    ) -> "xr.DataArray":
+        """Count the foreground pixels of each frame within a region, lazily, as `Results.area` does."""
+        return self._results(since, until).area(region, ignore=ignore)
 
-    def heatmap(self, **options: Any) -> "xr.DataArray":
-        """The share of the time that each part of the picture was foreground."""
-        return self._results(options).heatmap(**options)
+    def heatmap(
+        self, *, ignore: RegionLike | None = None, since: TimeLike | None = None, until: TimeLike | None = None
+    ) -> "xr.DataArray":
+        """Map the share of the time that each part of the picture was foreground, lazily, as `Results.heatmap` does."""
+        return self._results(since, until).heatmap(ignore=ignore)
 
-    def frame(self, time: Any) -> "xr.DataArray":
-        """The source frame that shows at a time, as (y, x, rgb). This needs the footage."""
-        return self._results({}).frame(time)
+    def frame(self, time: TimeLike) -> "xr.DataArray":
+        """Decode the picture (y, x, rgb) that shows at a time, as `Results.frame` does. This needs the footage."""
+        return self._results().frame(time)
 
-    def region(self, region: Any) -> "xr.DataArray":
-        """A region's pixels as bool (y, x), for plain xarray."""
-        from tensorbg.queries.datasets import region_of
+    def region(self, region: RegionLike) -> "xr.DataArray":
+        """Return the pixels of a region, for use with plain xarray.
 
-        return region_of(self._dataset, region)
+        Parameters
+        ----------
+        region
+            One region, or several, which are then joined.
+
+        Returns
+        -------
+        xarray.DataArray
+            bool, with the dataset's dimensions (y, x).
+        """
+        from tensorbg.queries.datasets import region_mask
+
+        return region_mask(self._dataset, region)
+
+    def between(self, start: TimeLike | None = None, end: TimeLike | None = None) -> "xr.Dataset":
+        """Select frames by the camera's clock. `ds.sel(time=...)` goes by UTC, and refuses times that have a zone.
+
+        Parameters
+        ----------
+        start, end
+            The first and the last time, both included, such as an event's `start_time` and `end_time`.
+
+        Returns
+        -------
+        xarray.Dataset
+            The frames and tensor fields of those times. `heat` is left out, because its sums span other frames too.
+        """
+        from tensorbg.queries.datasets import between
+
+        return between(self._dataset, start, end)
+
+    def for_netcdf(self) -> "xr.Dataset":
+        """Prepare the dataset for `to_netcdf`, which refuses the store's nested attributes.
+
+        Returns
+        -------
+        xarray.Dataset
+            The same values, still lazy. Attributes that are dicts or lists have become JSON text, and times will be
+            written as microseconds in floats.
+        """
+        from tensorbg.queries.datasets import for_netcdf
+
+        return for_netcdf(self._dataset)
 
     def matrices(self, name: str = "tensor") -> "xr.DataArray":
-        """A field as 5x5 matrices over (row, column). `.values.reshape(-1, 5, 5)` is what pyRiemann takes."""
-        from tensorbg import tensors
+        """Unpack a tensor field into symmetric matrices over the features Ix, Iy, R, G and B.
+
+        Parameters
+        ----------
+        name
+            The field: `"tensor"`, or `"background_tensor"` if the method stores it.
+
+        Returns
+        -------
+        xarray.DataArray
+            Lazy float64 (tensor_time, tensor_y, tensor_x, row, column). pyRiemann takes `.values.reshape(-1, 5, 5)`.
+        """
+        from tensorbg.queries.questions import tensors
 
         return tensors.matrices(self._field(name))
 
     def log(self, name: str = "tensor") -> "xr.DataArray":
-        """The matrix logarithms."""
-        from tensorbg import tensors
+        """Take the matrix logarithm of each tensor. The argument and the shape are those of `matrices`."""
+        from tensorbg.queries.questions import tensors
 
         return tensors.logarithms(self._field(name))
 
-    def mean(self, metric: str = "log", name: str = "tensor") -> "xr.DataArray":
-        """The Fréchet mean over time at each point, without damaged frames."""
-        from tensorbg import tensors
+    def mean(self, metric: MetricName = "log", name: str = "tensor") -> "xr.DataArray":
+        """Take the Fréchet mean over time at each point of a tensor field, without the damaged frames.
+
+        Parameters
+        ----------
+        metric
+            Log-Euclidean, affine-invariant or Euclidean.
+        name
+            The field, as for `matrices`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Lazy float64 (tensor_y, tensor_x, row, column).
+        """
+        from tensorbg.queries.questions import tensors
 
         return tensors.mean_over_time(self._field(name), metric)
 
-    def distance(self, to: Any = None, metric: str = "log", name: str = "tensor") -> "xr.DataArray":
-        """From each tensor to a field, a 5x5 matrix or a variable's name; by default to the mean over time."""
-        from tensorbg import tensors
+    def distance(
+        self, to: str | SupportsArray | None = None, metric: MetricName = "log", name: str = "tensor"
+    ) -> "xr.DataArray":
+        """Measure the distance from each tensor of a field to another.
 
-        other = self.mean(metric, name) if to is None else self._field(to) if isinstance(to, str) else to
-        return tensors.distances(self._field(name), other, metric)
+        Parameters
+        ----------
+        to
+            A field, the name of one, or a single 5x5 matrix. By default, the mean over time at the same point.
+        metric, name
+            As for `mean`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Lazy float64 (tensor_time, tensor_y, tensor_x).
+        """
+        from tensorbg.queries.questions import tensors
+
+        if to is None:
+            to = self.mean(metric, name)
+        elif isinstance(to, str):
+            to = self._field(to)
+        return tensors.distances(self._field(name), to, metric)
 
     def edges(self, name: str = "tensor") -> "xr.Dataset":
-        """Each point's edge `orientation` in degrees (0 is level, 90 upright), `coherence` (0 to 1) and `strength`."""
-        from tensorbg import tensors
+        """Describe the edge at each point of a tensor field.
+
+        Parameters
+        ----------
+        name
+            The field, as for `matrices`.
+
+        Returns
+        -------
+        xarray.Dataset
+            Lazy, over (tensor_time, tensor_y, tensor_x): `orientation` in degrees (0 is level, 90 is upright, NaN
+            where the picture is flat), `coherence` from 0 to 1, and `strength`, the mean squared gradient.
+        """
+        from tensorbg.queries.questions import tensors
 
         return tensors.edges(self._field(name), self._dataset.attrs["settings"]["epsilon"])
 
     def _field(self, name: str) -> "xr.DataArray":
-        if name not in self._dataset.data_vars:
-            raise TensorbgError(f"the dataset has no field {name!r}; see --tensor-every")
-        return self._dataset[name]
+        from tensorbg.queries.datasets import checked_field
 
-    def _results(self, options: dict[str, Any]) -> "Results":
+        return checked_field(self._dataset, name)
+
+    def _results(self, since: TimeLike | None = None, until: TimeLike | None = None) -> "Results":
         from tensorbg.queries.datasets import camera_of
         from tensorbg.queries.results import Results
 
-        return Results([camera_of(self._dataset)], options.pop("since", None), options.pop("until", None))
+        return Results([camera_of(self._dataset)], since, until)
 
 
 def register(xarray: Any) -> None:

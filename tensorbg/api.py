@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from tensorbg.keywords import Location, RunKeywords, SegmentKeywords, TimeLike
 from tensorbg_core.errors import TensorbgError
 
 if TYPE_CHECKING:
@@ -13,16 +14,31 @@ if TYPE_CHECKING:
     from tensorbg.queries.results import Results
     from tensorbg_flows.config.request import Request
 
-Location = str | PathLike[str]
 
+def run(input: Location | Iterable[Location], store: Location, **options: Unpack[RunKeywords]) -> Any:
+    """Find the foreground of every frame of some footage, write it to a Zarr store, and open that.
 
-def run(input: Location | Iterable[Location], store: Location, **options: Any) -> Any:
-    """Find the foreground of every frame of `input`, write it to the Zarr `store`, and open that.
+    Calling it again resumes the work, and takes in new files. Messages go to the logger "tensorbg".
 
-    `input` is a video file, several, a folder of them, or a folder of numbered images. The options are those of
-    `tensorbg run`, with the method's settings among them: `run("a.mp4", "a.zarr", stride=2, workers=4)`.
-    Calling it again resumes, and takes in new files. Messages go to the logger "tensorbg", and failures are raised as
-    `TensorbgError`. Returns an `xarray.Dataset`; if `store` has `{date}` in it, a dict of them by `datetime.date`.
+    Parameters
+    ----------
+    input
+        A video file, several, a folder of them, or a folder of numbered images.
+    store
+        The store to write, such as `"gate.zarr"`. With `{date}` in its path, a store for each day.
+    **options
+        The options of `tensorbg run` and the method's settings, as in `run("a.mp4", "a.zarr", stride=2, workers=4)`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The store, opened lazily, with `mask` as bool (time, y, x). If `store` holds `{date}`, a dict of datasets by
+        `datetime.date`. A partial result is returned too, with its faults in `attrs["faults"]`.
+
+    Raises
+    ------
+    TensorbgError
+        If an option is wrong, or the run fails. The message names the cause and the remedy.
     """
     request = request_for(input, store, options)
 
@@ -37,15 +53,29 @@ def run(input: Location | Iterable[Location], store: Location, **options: Any) -
     return datasets if request.is_daily else datasets[None]
 
 
-def segment(frames: "ArrayLike", **options: Any) -> "NDArray[np.bool_]":
-    """The masks (time, y, x) of `frames`, an array of uint8: RGB (time, y, x, 3) or grey (time, y, x).
+def segment(frames: "ArrayLike", **options: Unpack[SegmentKeywords]) -> "NDArray[np.bool_]":
+    """Find the foreground of frames in memory. The masks are those that `run` gives for the same pictures.
 
-    The masks are those that `run` gives for the same pictures. The options are the method and its settings,
-    `scale`, `sample_fps`, `segment`, `source_fps`, `tile`, `workers` and `memory`.
+    Parameters
+    ----------
+    frames
+        uint8, either RGB (time, y, x, 3) or grey (time, y, x).
+    **options
+        The method and its settings, as in `segment(frames, method="tensor-log", stride=2)`.
+
+    Returns
+    -------
+    numpy.ndarray
+        bool (time, y, x), true for foreground. With `sample_fps`, only the sampled frames have a mask.
+
+    Raises
+    ------
+    TensorbgError
+        If the frames or an option are wrong.
     """
     from tensorbg_flows.config.request import ArrayOptions, parse
 
-    settings, own = parse(options | {"tensor_every": 0}, ArrayOptions)
+    settings, own = parse({**options, "tensor_every": 0}, ArrayOptions)
 
     from tensorbg_flows.run.in_memory import masks_of
     from tensorbg_storage.footage import ArrayFootage
@@ -59,11 +89,31 @@ def segment(frames: "ArrayLike", **options: Any) -> "NDArray[np.bool_]":
 
 
 def open_results(
-    location: Location, cameras: str | Iterable[str] | None = None, since: Any = None, until: Any = None
+    location: Location,
+    cameras: str | Iterable[str] | None = None,
+    since: TimeLike | None = None,
+    until: TimeLike | None = None,
 ) -> "Results":
-    """A store or a whole archive folder, to ask what `ds.tensorbg` answers: `events()`, `activity()` and so on.
+    """Open a store or a whole archive folder for questions such as `events()` and `activity()`.
 
-    Times are in the cameras' zone. `until` is excluded, but a day or a month alone counts as all of it.
+    Parameters
+    ----------
+    location
+        A store, a folder that holds stores, or a path with `{date}` as `run` took it.
+    cameras
+        The names of the cameras to ask about. By default, all.
+    since, until
+        The time range, in the cameras' zone. `until` is excluded, but a day or a month alone counts as all of it.
+
+    Returns
+    -------
+    Results
+        Its methods are the questions. No mask has been read yet.
+
+    Raises
+    ------
+    TensorbgError
+        If there is no store or no such camera, or the cameras are in different time zones.
     """
     from tensorbg.queries.results import Results
 
@@ -71,6 +121,7 @@ def open_results(
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":
+    """Check the arguments of a run, and return them as the flows take them."""
     from tensorbg_flows.config.request import Request, StoreOptions, parse
 
     inputs = [input] if isinstance(input, str | PathLike) else input

@@ -54,9 +54,17 @@ def drawn_on(text: str, shape: tuple[int, int]) -> str:
 
     A text that already has a size, a painted region and an empty text are returned unchanged.
     """
-    if not text or text.startswith(PACKED) or _FRAME_SIZE.search(text):
+    if not text or drawn_size(text):
         return text
     return f"{text} @{shape[1]}x{shape[0]}"
+
+
+def drawn_size(text: str) -> tuple[int, int] | None:
+    """Return the (height, width) of the frames that a region was drawn on, if its text states it."""
+    if not text.startswith(PACKED):
+        return split_frame_size(text)[1]
+    width, height = text.split()[1].split("x")
+    return int(height), int(width)
 
 
 def split_frame_size(text: str) -> tuple[str, tuple[int, int] | None]:
@@ -84,12 +92,15 @@ def zone_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
 
     Raises `TensorbgError`, with the region's `name`, if it holds no pixel or was drawn on frames of other proportions.
     """
+    drawn = drawn_size(text) or shape
+    if not same_proportions(drawn, shape):
+        raise TensorbgError(
+            f"region {name!r} was drawn on frames of {drawn[1]}x{drawn[0]} and cannot be scaled to "
+            f"{shape[1]}x{shape[0]}, which has other proportions; draw it on a frame of this size, "
+            f"and end a list of corners with @{shape[1]}x{shape[0]}"
+        )
     points = corners(text, shape)
-    if points is None:
-        mask = _unpack_mask(name, text, shape)
-    else:
-        _check_proportions(name, split_frame_size(text)[1] or shape, shape)
-        mask = _fill_polygon(points, shape)
+    mask = _unpack_mask(text, drawn, shape) if points is None else _fill_polygon(points, shape)
     if not mask.any():
         raise TensorbgError(
             f"region {name!r} holds no pixel of the frame, which is {shape[1]}x{shape[0]}; give x before y"
@@ -105,15 +116,6 @@ def outside(regions: dict[str, str], shape: tuple[int, int]) -> Mask:
     return rest
 
 
-def _check_proportions(name: str, drawn: tuple[int, int], shape: tuple[int, int]) -> None:
-    if not same_proportions(drawn, shape):
-        raise TensorbgError(
-            f"region {name!r} was drawn on frames of {drawn[1]}x{drawn[0]} and cannot be scaled to "
-            f"{shape[1]}x{shape[0]}, which has other proportions; draw it on a frame of this size, "
-            f"and end a list of corners with @{shape[1]}x{shape[0]}"
-        )
-
-
 def _fill_polygon(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:
     """A pixel is inside if an odd number of edges lie to the left of its centre. (0, 0) is the frame's corner."""
     crossings = np.zeros((shape[0], shape[1] + 1), np.bool_)
@@ -126,13 +128,9 @@ def _fill_polygon(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
 
 
-def _unpack_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
+def _unpack_mask(text: str, drawn: tuple[int, int], shape: tuple[int, int]) -> Mask:
     """Decode a painted region, and scale it to `shape` by the nearest pixel."""
-    _, size, packed = text.split()
-    width, height = map(int, size.split("x"))
-    _check_proportions(name, (height, width), shape)
+    (height, width), packed = drawn, text.split()[2]
     bits = np.unpackbits(np.frombuffer(zlib.decompress(base64.b64decode(packed)), np.uint8), count=width * height)
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(shape, (height, width), strict=True)
-    )
+    rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(shape, drawn, strict=True))
     return bits.view(np.bool_).reshape(height, width)[np.ix_(rows, columns)]

@@ -11,16 +11,20 @@ from tensorbg_core.errors import TensorbgError
 if TYPE_CHECKING:
     from tensorbg.queries.results import Results
 
+EVENT_KEYS = {"events", "min_area", "max_area", "min_duration", "merge", "pad"}  # `threshold` is also a setting of runs
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Scope:
+    """Which cameras and times a command is about."""
+
     camera: list[str] | None = None
     """Only this camera of an archive folder. May be repeated."""
     since: Annotated[str | None, Parameter(name="--from", alias="--since")] = None
     """Such as 2026-03-01 or '2026-03-01 12:00', in the camera's time zone; for footage without a clock, 90 or 1:30."""
     until: Annotated[str | None, Parameter(alias="--to")] = None
-    """Likewise. A day or a month alone is included."""
+    """The end of the time range, written like --from. A day or a month alone is included."""
 
     def open(self, store: str) -> "Results":
         from tensorbg.queries.results import Results
@@ -31,33 +35,36 @@ class Scope:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Filter:
+    """Which regions to watch, and what counts as an event in them."""
+
     region: list[str] | None = None
     """A stored region's name, or NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
+    Corners may end in the size that they were drawn on, as in @1920x1080.
     By default, the stored regions, or else the whole frame, which is called all."""
     ignore: list[str] | None = None
-    """A region to leave out, given likewise."""
+    """A region to leave out, written like --region."""
     config: Path | None = None
     """A TOML file, as for `run`, whose tables of regions are used."""
     min_area: str | None = None
     """The foreground that an event must reach: pixels, or a share of the region such as 2%.
     By default, 0.05% of the frame."""
     max_area: str | None = None
-    """Leave out events that have more."""
+    """Leave out events that have more foreground than this."""
     threshold: str | None = None
     """The foreground from which a frame is active. By default, 0.005% of the frame."""
     min_duration: str | None = None
-    """Seconds, or such as 2min. By default, 0.2."""
+    """The shortest event, in seconds or as in 2min. By default, 0.2."""
     merge: str | None = None
     """The longest pause within an event. By default, 1 second."""
     pad: str | None = None
     """Time to add before and after each event."""
 
     def keywords(self) -> dict[str, Any]:
-        """For `Results.events` and `Results.activity`."""
+        """Return the keywords for `Results.events` and `Results.activity`. A bare name may be one from --config."""
         from tensorbg_storage.regions import read_regions
 
         given = asdict(self)
-        table = _regions_in(config) if (config := given.pop("config")) else {}
+        table = _read_run_config(config) if (config := given.pop("config")) else {}
         drawn, asked = table.get("regions", {}), read_regions(self.region)
         given["region"] = {name: text or drawn.get(name) for name, text in asked.items()} or drawn
         given["ignore"] = table.get("ignore", {}) | {
@@ -67,22 +74,15 @@ class Filter:
         return given
 
 
-def _regions_in(config: Path) -> dict[str, Any]:
+def _read_run_config(config: Path) -> dict[str, Any]:
     from tensorbg_flows.config.files import read_config, read_toml
     from tensorbg_flows.config.request import StoreOptions, parse
 
     if "cameras" in (keys := read_toml(config).keys()):
         raise TensorbgError(f"{config} is a nightly file, whose regions the stores know already; leave out --config")
-    if unfit := {key.replace("-", "_") for key in keys} & {
-        "events",
-        "min_area",
-        "max_area",
-        "min_duration",
-        "merge",
-        "pad",
-    }:
+    if unfit := {key.replace("-", "_") for key in keys} & EVENT_KEYS:
         raise TensorbgError(f"{config} has {unfit.pop()}; the file gives only regions, so use the flags for events")
-    parse(table := read_config(config), StoreOptions)  # raises for what `run` would not take either
+    parse(table := read_config(config), StoreOptions)  # This raises for whatever `run` would refuse too.
     return table
 
 

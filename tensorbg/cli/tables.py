@@ -1,4 +1,4 @@
-"""Tables for a terminal, a spreadsheet or a program."""
+"""Print tables for a terminal, a spreadsheet or a program."""
 
 import json
 import re
@@ -7,6 +7,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import pandas as pd
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tensorbg.queries.times import clock_text
 
 EVENT_COLUMNS = (
     "id",
@@ -21,32 +26,25 @@ EVENT_COLUMNS = (
     "file",
     "position",
 )
+UNLIMITED = 100_000  # A row stays on one line however narrow the terminal is, so that it can be copied or piped.
 
 
 def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty: str) -> None:
-    """`columns` are those for a terminal."""
+    """Print a table as "json" or "csv" with all its columns, or as a "table" for a terminal with only `columns`."""
     if form == "json":
-        plain = _plain(table).astype(object)
+        plain = _for_programs(table).astype(object)
         rows = plain.where(plain.notna(), None).to_dict("records")
         print("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
     elif form == "csv":
-        _plain(table).map(_inert).to_csv(sys.stdout, index=False, lineterminator="\n")
+        _for_programs(table).map(_escape_formula).to_csv(sys.stdout, index=False, lineterminator="\n")
+    elif len(table):
+        _print_aligned(_for_people(table)[list(columns)])
     else:
-        print(_aligned(_readable(table)[list(columns)]) if len(table) else if_empty)
+        print(if_empty)
 
 
-def clock_text(time: pd.Timestamp | pd.Timedelta, decimals: int = 0) -> str:
-    """As a clock in its zone shows it, or as hours from the start."""
-    if isinstance(time, pd.Timedelta):
-        minutes, seconds = divmod(time.value // 10**9, 60)
-        text = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    else:
-        text = f"{time:%Y-%m-%d %H:%M:%S}"
-    return text + f".{time.value % 10**9:09}"[: decimals + 1] * bool(decimals)
-
-
-def _plain(table: pd.DataFrame) -> pd.DataFrame:
-    """Clock times in ISO 8601, and others in seconds."""
+def _for_programs(table: pd.DataFrame) -> pd.DataFrame:
+    """Write clock times in ISO 8601, other times in seconds, and counts of events as integers."""
     times = {
         name: [time.isoformat(timespec="milliseconds") for time in column]
         for name, column in table.items()
@@ -57,40 +55,43 @@ def _plain(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**times, **seconds, **counts)
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+def _escape_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * bool(re.match(r"\s*[=+\-@]|[\t\r]", value)) + value.encode(errors="backslashreplace").decode()
+    text = value.encode(errors="backslashreplace").decode()
+    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 
 
-def _readable(table: pd.DataFrame) -> pd.DataFrame:
-    decimals = 2 if "peak_area" in table else 0
+def _for_people(table: pd.DataFrame) -> pd.DataFrame:
+    """Format the times and numbers of a table of events or of activity."""
+    is_events = "peak_area" in table
     shown = {
-        name: [clock_text(time, decimals) for time in column]
+        name: [clock_text(time, 2 if is_events else 0) for time in column]
         for name, column in table.items()
         if column.dtype.kind in "Mm"
     }
-    if "peak_area" in table:
+    if is_events:
         shown["box"] = [f"{row.left},{row.top},{row.right},{row.bottom}" for row in table.itertuples()]
         shown["file"] = [PurePath(source).name for source in table.source]
         shown["position"] = [clock_text(pd.Timedelta(seconds=seconds), 1) for seconds in table.source_seconds]
     else:
-        shown |= {
-            name: [f"{value:.{name != 'events':d}f}".replace("nan", "NaN") for value in table[name]]
-            for name in list(table)[3:]
-        }
+        for name, decimals in ("seconds_observed", 1), ("seconds_active", 1), ("events", 0):
+            shown[name] = [f"{value:.{decimals}f}".replace("nan", "NaN") for value in table[name]]
     return table.assign(**shown)
 
 
-def _aligned(table: pd.DataFrame) -> str:
-    """A terminal would obey the control characters in a name."""
-    columns = []
-    for name, values in table.items():
-        cells = [str(name), *(text if (text := str(value)).isprintable() else ascii(text)[1:-1] for value in values)]
-        width, is_number = (
-            max(map(len, cells)),
-            re.fullmatch(r"[\d.:]+|NaN", cells[1]) and name not in ("camera", "region"),
-        )
-        columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in cells])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+def _print_aligned(table: pd.DataFrame) -> None:
+    """Each column goes to rich as one cell of many lines, which it lays out far faster than a cell for each value."""
+    layout, cells = Table(box=None, pad_edge=False), []
+    for name, column in table.items():
+        # A terminal would obey the control characters in a name, so they are escaped.
+        lines = [text if text.isprintable() else ascii(text)[1:-1] for text in map(str, column)]
+        is_number = re.fullmatch(r"[\d.:]+|NaN", lines[0]) and name not in ("camera", "region")
+        layout.add_column(str(name), justify="right" if is_number else "left", no_wrap=True)
+        cells.append(Text("\n".join(lines)))
+    layout.add_row(*cells)
+    console = Console(width=UNLIMITED, height=UNLIMITED)
+    with console.capture() as capture:
+        console.print(layout)
+    print(capture.get(), end="")

@@ -1,1 +1,7 @@
-"""Answering questions from stores, without the footage."""
+"""Questions that are answered from stores, without the footage.
+
+- `results` has `Results`, with one method for each question.
+- `questions/` computes the answers. A new question is a module there, a method of `Results` and one of the accessor.
+- `cameras` groups an archive's stores by camera, and `datasets` leads from an xarray dataset back to its store.
+- `reader` reads one store. `regions` and `times` interpret the regions and times that users give.
+"""

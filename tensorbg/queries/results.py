@@ -2,46 +2,57 @@
 
 from collections.abc import Iterable, Iterator
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
 import pandas as pd
 
-from tensorbg.queries.cameras import Camera, find_cameras
-from tensorbg.queries.events import Findings, find_events
-from tensorbg.queries.reading import Reading
-from tensorbg.queries.rules import Rules
-from tensorbg.queries.tables import activity_table, event_table, object_table
-from tensorbg.queries.times import Calendar, duration
-from tensorbg.queries.view import View
+from tensorbg.keywords import AreaLike, DurationLike, EventKeywords, RegionLike, TimeLike
+from tensorbg.queries.cameras import StoredCamera, find_cameras, select_cameras
+from tensorbg.queries.questions.activity import activity_table
+from tensorbg.queries.questions.area import lazy_area
+from tensorbg.queries.questions.event_rules import EventRules
+from tensorbg.queries.questions.event_table import event_table
+from tensorbg.queries.questions.events import Findings, find_events
+from tensorbg.queries.questions.heatmap import lazy_heatmap
+from tensorbg.queries.questions.objects import object_table
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.regions import QueryRegions
+from tensorbg.queries.times import duration
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import Location, Remote
-from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.regions import WHOLE
 
-MOST_INTERVALS = 5_000_000  # of a camera and region: ten years by the minute
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class Results:
-    """Some cameras over some time. Nothing is read until a question is asked, and then only what it needs.
+    """Some cameras over a time range, as `open_results` returns them.
 
-    `region` and `ignore` each take a stored region's name, corners, the path of a mask image or a bool array; or a
-    list or a dict of those. `rules` are `threshold`, `min_area`, `max_area`, `min_duration`, `merge` and `pad`.
+    Nothing is read until a question is asked, and then only what that question needs. A lost or changed file raises
+    `TensorbgError`. Areas and boxes in the answers are in the pixels of the store that they come from.
     """
 
-    def __init__(self, cameras: list[Camera], since: Any = None, until: Any = None) -> None:
+    def __init__(
+        self, cameras: list[StoredCamera], since: TimeLike | None = None, until: TimeLike | None = None
+    ) -> None:
         if len({camera.calendar for camera in cameras}) > 1:
             kinds = {c.name: c.calendar.zone or ("no time zone" if c.calendar.dated else "no clock") for c in cameras}
-            told = ", ".join(f"{name} has {kind}" for name, kind in kinds.items())
-            raise TensorbgError(f"the cameras keep different times ({told}); choose some with --camera")
-        self.cameras, self._range = cameras, (since, until)
-        self.calendar: Calendar = cameras[0].calendar  # in which all times are read and shown
+            listed = ", ".join(f"{name} has {kind}" for name, kind in kinds.items())
+            raise TensorbgError(f"the cameras keep different times ({listed}); choose some with --camera")
+        self.cameras, self._since, self._until = cameras, since, until
+        self.calendar = cameras[0].calendar
         self.span = self.calendar.span(since, until)
 
     @classmethod
     def open(
-        cls, location: Location, cameras: str | Iterable[str] | None = None, since: Any = None, until: Any = None
+        cls,
+        location: Location,
+        cameras: str | Iterable[str] | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
     ) -> "Results":
+        """See `tensorbg.open_results`."""
         if not isinstance(location, str | PathLike | Remote):
             raise TensorbgError(f"give one store, or the folder that holds them all, not a {type(location).__name__}")
         return cls(find_cameras(location, [cameras] if isinstance(cameras, str) else list(cameras or ())), since, until)
@@ -49,100 +60,179 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results of {', '.join(camera.name for camera in self.cameras)}>"
 
-    def select(self, cameras: str | Iterable[str] | None = None, since: Any = None, until: Any = None) -> "Results":
-        """Fewer cameras, or another time range."""
-        by_name = {camera.name: camera for camera in self.cameras}
-        names = [cameras] if isinstance(cameras, str) else list(cameras or by_name)
-        if unknown := set(names) - by_name.keys():
-            raise TensorbgError(f"there is no camera {min(unknown)!r}; use one of {', '.join(by_name)}")
-        since, until = (old if new is None else new for new, old in zip((since, until), self._range, strict=True))
-        return Results([by_name[name] for name in names], since, until)
+    def select(
+        self, cameras: str | Iterable[str] | None = None, since: TimeLike | None = None, until: TimeLike | None = None
+    ) -> "Results":
+        """Choose fewer cameras, or another time range.
 
-    def events(self, region: Any = None, *, ignore: Any = None, **rules: Any) -> pd.DataFrame:
-        """One row for each event that touches the time range, in order of time."""
-        return self.event_table(self.findings(region, ignore, chosen := Rules.of(**rules), peaks=True), chosen.pad)
+        Parameters
+        ----------
+        cameras
+            The names of the cameras to keep. By default, all are kept.
+        since, until
+            The new ends of the time range, as for `open_results`. An end that is not given stays as it is.
 
-    def activity(self, interval: Any = "1h", region: Any = None, *, ignore: Any = None, **rules: Any) -> pd.DataFrame:
-        """Seconds observed, seconds active and events begun, for each camera, region and interval.
-
-        Where nothing was observed, the last two are NaN.
+        Returns
+        -------
+        Results
+            A new object. This one is unchanged.
         """
-        duration(interval, "interval")
+        since = self._since if since is None else since
+        until = self._until if until is None else until
+        return Results(select_cameras(self.cameras, cameras), since, until)
+
+    def events(
+        self, region: RegionLike | None = None, *, ignore: RegionLike | None = None, **rules: Unpack[EventKeywords]
+    ) -> pd.DataFrame:
+        """List the stretches of time in which something moved.
+
+        Parameters
+        ----------
+        region
+            The regions to watch. By default, each stored region of a camera, or the whole frame if it has none.
+        ignore
+            Regions whose pixels do not count.
+        **rules
+            What counts as an event.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each event that touches the time range, in order of time. It has the event's `id`, `camera` and
+            `region`, the times and frames of its start, end and peak, its `duration` in seconds, its area and box at
+            the peak in pixels, and the file in which it starts.
+        """
+        parsed = EventRules.of(**rules)
+        return self.event_table(self.findings(region, ignore, parsed, peaks=True), parsed.pad)
+
+    def activity(
+        self,
+        interval: DurationLike = "1h",
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        **rules: Unpack[EventKeywords],
+    ) -> pd.DataFrame:
+        """Sum up the events over regular intervals.
+
+        Parameters
+        ----------
+        interval
+            The length of the intervals, which follow the clock of the cameras' time zone.
+        region, ignore, **rules
+            As for `events`, except that `pad` is refused.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `camera`, `region` and interval, with the `time` at which it starts, `seconds_observed`,
+            `seconds_active` and the number of `events` that began. The last two are NaN if nothing was observed.
+        """
+        duration(interval, "interval")  # A mistake should be reported before the stores are read.
         if rules.get("pad"):
             raise TensorbgError("pad is for listing events; activity counts them as they are")
-        return self.activity_table(self.findings(region, ignore, Rules.of(**rules), peaks=False), interval)
+        return activity_table(self.findings(region, ignore, EventRules.of(**rules), peaks=False), self.span, interval)
 
     def objects(
-        self, region: Any = WHOLE, *, ignore: Any = None, min_area: Any = 0, max_area: Any = None
+        self,
+        region: RegionLike | None = WHOLE,
+        *,
+        ignore: RegionLike | None = None,
+        min_area: AreaLike = 0,
+        max_area: AreaLike | None = None,
     ) -> pd.DataFrame:
-        """One row for each connected piece of foreground in each frame: its area, box and centroid (x, y)."""
-        view, rules = View.of(self.cameras, region, ignore), Rules.of(min_area=min_area, max_area=max_area)
-        tables = []
-        for camera in self.cameras:
-            for reading, places in camera.readings(self.span):
-                for name, mask in view.masks(camera, reading):
-                    _, least, most = rules.in_pixels(mask.size, int(mask.sum()))
-                    table = object_table(reading, places, mask, view.heeded(camera, reading), least, most)
-                    tables.append(table.assign(camera=camera.name, region=name, time=self.calendar.shown(table.time)))
-        columns = ["camera", "region", "time", "frame", "area", "left", "top", "right", "bottom", "x", "y"]
-        return pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
+        """List the connected pieces of foreground in each frame.
 
-    def area(self, region: Any = WHOLE, *, ignore: Any = None) -> Any:
-        """The foreground pixels of each frame within one region, as a lazy DataArray. NaN for a damaged frame."""
-        from tensorbg.queries.arrays import lazy_area
+        Parameters
+        ----------
+        region
+            The regions to look in. An object that touches one counts whole.
+        ignore
+            Regions whose pixels do not count.
+        min_area, max_area
+            The smallest and the largest objects to list.
 
-        return lazy_area(self._one_camera("area"), View.of(self.cameras, region, ignore), self.span)
-
-    def heatmap(self, *, ignore: Any = None) -> Any:
-        """The share of the time that each part of the picture was foreground, as a lazy DataArray (y, x).
-
-        Its blocks are at most 480 along a side, so 4x4 pixels at 1080p. NaN where pixels are ignored.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each object: its `camera`, `region`, `time` and `frame`, and in pixels its `area`, its box
+            (`left`, `top`, `right`, `bottom`, the last two excluded) and its centroid (`x`, `y`).
         """
-        from tensorbg.queries.arrays import lazy_heat
+        rules = EventRules.of(min_area=min_area, max_area=max_area)
+        return object_table(self.cameras, QueryRegions.of(self.cameras, region, ignore), rules, self.span)
 
-        return lazy_heat(self._one_camera("heatmap"), View.of(self.cameras, WHOLE, ignore), self.span)
+    def area(self, region: RegionLike | None = WHOLE, *, ignore: RegionLike | None = None) -> "xr.DataArray":
+        """Count the foreground pixels of each frame of one camera.
 
-    def frame(self, time: Any) -> Any:
-        """The source frame that shows at a time, as a DataArray (y, x, rgb). This needs the footage."""
-        from tensorbg.queries.arrays import source_frame
+        Parameters
+        ----------
+        region
+            The one region to count in.
+        ignore
+            Regions whose pixels do not count.
 
-        return source_frame(self._one_camera("frame"), self.calendar.moment(time), time)
+        Returns
+        -------
+        xarray.DataArray
+            Lazy, with the dimension `time`. A damaged frame is NaN.
+        """
+        return lazy_area(self._one_camera("area"), QueryRegions.of(self.cameras, region, ignore), self.span)
 
-    def readings(self) -> Iterator[tuple[Camera, Reading, range]]:
-        return ((camera, *found) for camera in self.cameras for found in camera.readings(self.span))
+    def heatmap(self, *, ignore: RegionLike | None = None) -> "xr.DataArray":
+        """Map the share of the time for which each part of one camera's picture was foreground.
 
-    def findings(self, region: Any, ignore: Any, rules: Rules, peaks: bool) -> list[tuple[Camera, Findings]]:
-        """What both tables are made from."""
-        view = View.of(self.cameras, region, ignore)
-        return [(c, find_events(c, view, rules, self.span, peaks)) for c in self.cameras if view.names(c)]
+        Parameters
+        ----------
+        ignore
+            Regions to leave out.
 
-    def event_table(self, findings: list[tuple[Camera, Findings]], pad: int = 0) -> pd.DataFrame:
-        tables = [event_table(camera, found, pad, self.calendar) for camera, found in findings]
+        Returns
+        -------
+        xarray.DataArray
+            Lazy, with the dimensions (y, x) and values from 0 to 1, or NaN where pixels are ignored. It has at most
+            480 blocks along a side, so they are 4x4 pixels at 1080p. Days of other sizes are scaled to the latest.
+        """
+        return lazy_heatmap(self._one_camera("heatmap"), QueryRegions.of(self.cameras, WHOLE, ignore), self.span)
+
+    def frame(self, time: TimeLike) -> "xr.DataArray":
+        """Decode the picture that one camera showed at a time. This needs the footage.
+
+        Parameters
+        ----------
+        time
+            Any time at which the frame shows, such as an event's `peak_time`.
+
+        Returns
+        -------
+        xarray.DataArray
+            uint8, with the dimensions (y, x, rgb).
+        """
+        from tensorbg.queries.questions.frame import source_frame  # It imports xarray, which takes a second.
+
+        return source_frame(self._one_camera("frame"), time)
+
+    # The rest serves the commands, and is not part of the public API.
+
+    def readers(self) -> Iterator[tuple[StoredCamera, StoreReader, range]]:
+        """Yield each store that has frames in the time range, with its camera and the indices of those frames."""
+        return ((camera, *found) for camera in self.cameras for found in camera.readers(self.span))
+
+    readings = readers  # old name
+
+    def findings(
+        self, region: RegionLike | None, ignore: RegionLike | None, rules: EventRules, peaks: bool
+    ) -> list[tuple[StoredCamera, Findings]]:
+        """Find the events of each camera that has one of the regions."""
+        regions = QueryRegions.of(self.cameras, region, ignore)
+        cameras = [camera for camera in self.cameras if regions.names(camera)]
+        return [(camera, find_events(camera, regions, rules, self.span, peaks)) for camera in cameras]
+
+    def event_table(self, findings: list[tuple[StoredCamera, Findings]], pad: int = 0) -> pd.DataFrame:
+        """List the events of all cameras in order of time."""
+        tables = [event_table(camera, found, pad) for camera, found in findings]
         return pd.concat(tables).sort_values(["start_time", "id"], ignore_index=True)
 
-    def activity_table(self, findings: list[tuple[Camera, Findings]], interval: Any) -> pd.DataFrame:
-        """All cameras get the same intervals, so that one that was down shows as such."""
-        spans = [
-            span
-            for _, found in findings
-            for span in found.observed
-            if span.stop > self.span.start and span.start < self.span.stop
-        ]
-        first = (
-            min((span.start for span in spans), default=None) if self.span.start == ALWAYS.start else self.span.start
-        )
-        stop = max((span.stop for span in spans), default=None) if self.span.stop == ALWAYS.stop else self.span.stop
-        length = duration(interval, "interval")
-        if first is None or stop is None:
-            span, edges = range(0), np.zeros(1, np.int64)
-        elif not length or (stop - first) // length > MOST_INTERVALS:
-            raise TensorbgError(f"interval={interval} makes more than {MOST_INTERVALS:,} rows; give a longer one")
-        else:
-            edges = self.calendar.edges(span := range(first, stop), length)
-        tables = (activity_table(camera, found, span, edges, self.calendar) for camera, found in findings)
-        return pd.concat([table for each in tables for table in each], ignore_index=True)
-
-    def _one_camera(self, question: str) -> Camera:
+    def _one_camera(self, question: str) -> StoredCamera:
         if len(self.cameras) > 1:
             names = ", ".join(camera.name for camera in self.cameras)
             raise TensorbgError(

@@ -1,9 +1,9 @@
-"""Times and durations as people type them, and as nanoseconds."""
+"""Convert times and durations between what people type, nanoseconds, and what people read."""
 
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,15 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
-# With how far the last unit reaches.
+# The spellings of a month alone and a day alone, with their lengths.
 _PERIODS = {r"\d{4}[-/.]\d\d?": {"months": 1}, r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8}": {"days": 1}}
 
 
 def duration(given: Any, name: str) -> int:
-    """Nanoseconds from seconds, "90s", "1.5h", "2:30" or a timedelta."""
+    """Convert seconds, "90s", "1.5h", "2:30" or a timedelta to nanoseconds. Errors call the option `name`."""
     with suppress(ValueError, TypeError, OverflowError):
-        if re.search(r",|(?<![A-Za-z])M[SE]?\b", given if isinstance(given, str) else ""):  # 1,500 and months
+        # pandas would misread "1,5s", and take the months of "1M" for minutes.
+        if isinstance(given, str) and re.search(r",|(?<![A-Za-z])M[SE]?\b", given):
             raise ValueError
         if isinstance(given, timedelta | np.timedelta64):
             found = pd.Timedelta(given)
@@ -42,7 +43,7 @@ class Calendar:
     zone: str | None
 
     def span(self, since: Any, until: Any) -> range:
-        """`until` is excluded, but a day or a month alone counts as all of it."""
+        """Return a time range in nanoseconds. `until` is excluded, but a day or a month alone counts as all of it."""
         start = ALWAYS.start if since is None else self.moment(since, "from")
         stop = ALWAYS.stop if until is None else self.moment(until, "until", to_the_end=True)
         if stop <= start:
@@ -50,6 +51,7 @@ class Calendar:
         return range(start, stop)
 
     def moment(self, given: Any, name: str = "time", to_the_end: bool = False) -> int:
+        """Convert a time to nanoseconds. With `to_the_end`, a day or a month alone stands for its end."""
         given = getattr(given, "values", given)
         given = given[()] if isinstance(given, np.ndarray) else given
         if not self.dated:
@@ -61,10 +63,10 @@ class Calendar:
                 ) from None
         text = "" if isinstance(given, datetime | np.datetime64) else str(given).strip()
         with suppress(ValueError, OverflowError):
-            # Only the year first: 01/02/2026 is two different days.
+            # The year must come first, because 01/02/2026 means different days in different countries.
             if not text or re.match(r"\d{4}([-/.]\d|\d{4}($|\D))", text):
-                stamp = pd.Timestamp(_spelled(text) or given)
-                if isinstance(given, np.datetime64):  # as xarray gives it, from the store
+                stamp = pd.Timestamp(_respelled(text) or given)
+                if isinstance(given, np.datetime64):  # xarray gives times as they are stored.
                     return int(stamp.as_unit("ns").value)
                 for pattern, length in _PERIODS.items():
                     stamp += pd.DateOffset(**length) if to_the_end and re.fullmatch(pattern, text) else timedelta()
@@ -74,14 +76,17 @@ class Calendar:
         raise TensorbgError(f"{name}={given}: write it like 2026-03-01 or '2026-03-01 12:00'")
 
     def localised(self, clock: Any, first: bool = True) -> Any:
-        """A time that the zone has twice is the `first` or the second, and one that it skips is the next."""
+        """Attach the zone to a timestamp or an index that has none.
+
+        Of a time that occurs twice when the clocks go back, `first` chooses the earlier. A skipped time moves forward.
+        """
         if clock.tz is not None or not self.zone:
             return clock
         passes = np.full(len(clock), first) if isinstance(clock, pd.Index) else first
         return clock.tz_localize(self.zone, ambiguous=passes, nonexistent="shift_forward")
 
     def shown(self, nanoseconds: Any) -> Any:
-        """As a pandas index."""
+        """Convert times to a pandas index, in the camera's zone."""
         values = np.asarray(nanoseconds, np.int64)
         if not self.dated:
             return pd.TimedeltaIndex(values.view("m8[ns]"))
@@ -89,11 +94,11 @@ class Calendar:
         return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
 
     def stored(self, nanoseconds: Any) -> np.ndarray:
-        """As xarray shows the store's."""
+        """Convert times to the type that xarray gives those of a store, which has no zone."""
         return np.asarray(nanoseconds, np.int64).view("M8[ns]" if self.dated else "m8[ns]")
 
-    def edges(self, span: range, length: int) -> np.ndarray:
-        """Of the intervals that cover `span`. They follow the zone's clock: a day may have 23 hours or 25."""
+    def interval_edges(self, span: range, length: int) -> np.ndarray:
+        """Return the edges of the intervals that cover `span`. They follow the clock, so a day may have 23 hours."""
         if self.zone and length > 3600 * SECOND:
             first, last = (int(clock.value) for clock in self.shown([span.start, span.stop]).tz_localize(None))
             clocks = pd.DatetimeIndex(_multiples(first - length, last + length, length, self.dated).view("M8[ns]"))
@@ -103,12 +108,30 @@ class Calendar:
             edges = _multiples(span.start + offset, span.stop + offset, length, self.dated) - offset
         return edges[np.searchsorted(edges, span.start, "right") - 1 : np.searchsorted(edges, span.stop) + 1]
 
-    def day(self, day: date) -> range:
-        return self.span(day, day)
+
+def clock_text(time: pd.Timestamp | pd.Timedelta, decimals: int = 0) -> str:
+    """Format a time as a clock in its zone shows it, or as hours, minutes and seconds from the start."""
+    if isinstance(time, pd.Timedelta):
+        minutes, seconds = divmod(time.value // SECOND, 60)
+        text = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    else:
+        text = f"{time:%Y-%m-%d %H:%M:%S}"
+    fraction = f"{time.value % SECOND:09}"[:decimals]
+    return f"{text}.{fraction}" if fraction else text
 
 
-def _spelled(text: str) -> str:
-    """pandas would read UTC+1 as an hour behind."""
+def length_text(nanoseconds: int) -> str:
+    """Format a duration in its two largest units, such as "2 h 5 min"."""
+    if (seconds := round(nanoseconds / SECOND, 1)) < 60:
+        return f"{seconds:g} s"
+    whole = round(seconds)
+    parts = [(whole // 86_400, "d"), (whole // 3600 % 24, "h"), (whole // 60 % 60, "min"), (whole % 60, "s")]
+    first = next(n for n, (number, _) in enumerate(parts) if number)
+    return " ".join(f"{number} {unit}" for number, unit in parts[first : first + 2] if number)
+
+
+def _respelled(text: str) -> str:
+    """Respell what pandas would misread: UTC+1, which it takes for an hour behind, and months such as 2026/03."""
     text = re.sub(
         r"\s*(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?$", lambda m: f"{m[1]}{m[2]:0>2}:{m[3] or '00'}", text, flags=re.I
     )
@@ -116,5 +139,6 @@ def _spelled(text: str) -> str:
 
 
 def _multiples(first: int, last: int, length: int, dated: bool) -> np.ndarray:
+    """Return the multiples of `length` that enclose `first` and `last`. Whole weeks start on Mondays."""
     monday = 4 * 86_400 * SECOND if dated and length % (7 * 86_400 * SECOND) == 0 else 0  # 1970 began on a Thursday
     return np.arange((first - monday) // length, (last - monday) // length + 2) * length + monday

@@ -1,22 +1,25 @@
-"""One HTML page that needs nothing else: activity, heat maps, events and coverage."""
+"""One HTML page that needs no other file: activity, heat maps, events and coverage."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
-from tensorbg.queries.cameras import Camera
+from tensorbg.keywords import EventKeywords, RegionLike
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.questions.activity import extent_of
+from tensorbg.queries.questions.event_rules import EventRules
+from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.results import Results
-from tensorbg.queries.rules import Rules
-from tensorbg.queries.view import View
-from tensorbg.report import charts
-from tensorbg.report.coverage import coverage_of, extent_of
-from tensorbg.report.page import event_rows, render
-from tensorbg.report.scene import scene_of
-from tensorbg.report.survey import survey_of
-from tensorbg.report.target import checked_target, save
+from tensorbg.render.outputs import PAGE_SUFFIXES, checked_file, recorded_footage, writing
+from tensorbg.report.charts import hours, timeline
+from tensorbg.report.coverage import coverage_of
+from tensorbg.report.heat_panel import heat_panel
+from tensorbg.report.page import event_rows, fill_template
 from tensorbg.report.thumbnails import Thumbnails, thumbnails_of
 from tensorbg_core.plurals import counted
 from tensorbg_storage.backends.paths import Location
 from tensorbg_storage.store.store import Store
+
+DEFAULT_NAME = "report.html"
 
 
 def write_report(
@@ -24,46 +27,61 @@ def write_report(
     output: Location | None = None,
     *,
     images: bool = True,
-    region: Any = None,
-    ignore: Any = None,
-    **rules: Any,
+    overwrite: bool = False,
+    region: RegionLike | None = None,
+    ignore: RegionLike | None = None,
+    **rules: Unpack[EventKeywords],
 ) -> str:
-    """Returns what to tell the user. Without `images`, the page has no picture of the footage and no file's name."""
-    target, given, chosen = checked_target(output, results.cameras), results.cameras, Rules.of(**rules)
+    """Write the report, and return the lines to tell the user.
+
+    Parameters
+    ----------
+    results
+        The cameras and the time range.
+    output
+        The page to write. By default, report.html.
+    images
+        Whether the page may have pictures of the footage and the names of files.
+    overwrite
+        Whether a file that tensorbg did not write may be replaced.
+    region, ignore, **rules
+        As for `Results.events`.
+    """
+    originals, parsed = results.cameras, EventRules.of(**rules)
+    output = DEFAULT_NAME if output is None else output
+    path = checked_file(output, PAGE_SUFFIXES, overwrite=overwrite, footage=recorded_footage(originals))
     if not images:
         results = results.select()
-        results.cameras = [_anonymous(camera, number) for number, camera in enumerate(given, 1)]
-    view, calendar = View.of(results.cameras, region, ignore), results.calendar
-    findings = results.findings(region, ignore, chosen, peaks=True)
-    events = results.event_table(findings, chosen.pad)
-    extent = extent_of([span for _, found in findings for span in found.observed], results.span)
-    surveys = [survey_of(camera, results.span) for camera, _ in findings]
+        results.cameras = [_anonymous(camera, number) for number, camera in enumerate(originals, 1)]
+    regions, span = QueryRegions.of(results.cameras, region, ignore), results.span
+    findings = results.findings(region, ignore, parsed, peaks=True)
+    events = results.event_table(findings, parsed.pad)
+    extent = extent_of([run for _, found in findings for run in found.observed], span)
     series = [(camera.name, name) for camera, found in findings for name in found.events]
-    thumbnails = thumbnails_of(results.cameras, events) if images else Thumbnails()
-    page = render(
+    thumbnails = thumbnails_of(results.cameras, regions, events) if images else Thumbnails()
+    page = fill_template(
         images=images,
-        calendar=calendar,
+        calendar=results.calendar,
         extent=extent,
         rules={name: value for name, value in rules.items() if value is not None},
-        scenes=[scene_of(survey, view, images) for survey in surveys if survey.latest],
-        coverages=[
-            coverage_of(survey, found.observed, results, extent, images)
-            for survey, (_, found) in zip(surveys, findings, strict=True)
-        ],
+        scenes=[panel for camera, _ in findings if (panel := heat_panel(camera, regions, span, images))],
+        coverages=[coverage_of(camera, found.observed, span, extent, images) for camera, found in findings],
         thumbnails=thumbnails,
         data={
             "series": series,
-            "timeline": charts.timeline(results, findings, extent),
-            "hours": charts.hours(results, findings, extent),
+            "timeline": timeline(results, findings, extent),
+            "hours": hours(results, findings, extent),
             "events": event_rows(events, series, thumbnails, images),
         },
     )
-    save(target, page)
-    renamed = [f"{new.name} is {old.name}" for old, new in zip(given, results.cameras, strict=True) if new is not old]
-    return "\n".join([f"Wrote {target}, with {counted(len(events), 'event')}", *renamed, *thumbnails.excuses()])
+    with writing(path) as temporary:
+        temporary.write_text(page, "utf-8", errors="backslashreplace")  # File names need not be valid Unicode.
+    pairs = zip(originals, results.cameras, strict=True)
+    renamed = [f"{new.name} is {old.name}" for old, new in pairs if new is not old]
+    return "\n".join([f"Wrote {path}, with {counted(len(events), 'event')}", *renamed, *thumbnails.notices()])
 
 
-def _anonymous(camera: Camera, number: int) -> Camera:
-    """A camera that was given no name is called after its store's path."""
-    is_named = Store.open(camera.stores[-1][1]).provenance.camera == camera.name
+def _anonymous(camera: StoredCamera, number: int) -> StoredCamera:
+    """Rename a camera that is called after its store's path. One that was given a name keeps it."""
+    is_named = Store.open(camera.stores[-1].path).provenance.camera == camera.name
     return camera if is_named else replace(camera, name=f"camera-{number}")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.cameras import Camera
-from tensorbg.queries.events import Findings
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.questions.activity import activity_table
+from tensorbg.queries.questions.events import Findings
 from tensorbg.queries.results import Results
-from tensorbg.report.formatting import length_text
+from tensorbg.queries.times import clock_text, length_text
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_BARS = 370  # a year by the day
@@ -19,12 +19,13 @@ LENGTHS_IN_DAYS = (1, 7, 28, 364)
 MEASURES = {"observed": "seconds_observed", "active": "seconds_active", "events": "events"}
 
 
-def timeline(results: Results, findings: list[tuple[Camera, Findings]], extent: range) -> dict[str, Any] | None:
+def timeline(results: Results, findings: list[tuple[StoredCamera, Findings]], extent: range) -> dict[str, Any] | None:
+    """Return the bars of the activity chart, at the shortest round interval that gives few enough of them."""
     if not extent:
         return None
     seconds = (extent.stop - extent.start) / SECOND
     length = next(n for n in (*LENGTHS, *(DAY * n for n in LENGTHS_IN_DAYS)) if seconds / n <= MOST_BARS)
-    tables = _by_series(results.activity_table(findings, length))
+    tables = _by_series(activity_table(findings, results.span, length))
     times = pd.Index(tables[0].time)
     edges = np.append(times.as_unit("ns").asi8, extent.stop).clip(extent.start, extent.stop)
     labels = [clock_text(time, int(length < 1)) for time in times]
@@ -37,11 +38,11 @@ def timeline(results: Results, findings: list[tuple[Camera, Findings]], extent: 
     }
 
 
-def hours(results: Results, findings: list[tuple[Camera, Findings]], extent: range) -> dict[str, Any] | None:
-    """24 cells for each day. An hour that the clock shows twice holds both."""
+def hours(results: Results, findings: list[tuple[StoredCamera, Findings]], extent: range) -> dict[str, Any] | None:
+    """Return 24 cells for each day. When the clocks go back, one cell holds two hours."""
     if not extent or not results.calendar.dated:
         return None
-    tables = _by_series(results.activity_table(findings, HOUR))
+    tables = _by_series(activity_table(findings, results.span, HOUR))
     clock = pd.DatetimeIndex(tables[0].time).tz_localize(None)
     seen = clock[np.any([table.seconds_observed > 0 for table in tables], axis=0)]
     if seen.empty:
@@ -61,12 +62,12 @@ def _by_series(activity: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def _plain(column: pd.Series) -> list[float]:
-    """NaN becomes 0, as the seconds observed tell the two apart."""
+    """Convert a column for JSON. NaN becomes 0, since the seconds observed already show where nothing was seen."""
     return [int(value) if value.is_integer() else value for value in column.fillna(0).astype(float).tolist()]
 
 
 def _ticks(times: pd.Index, seconds: float, dated: bool) -> list[tuple[int, str]]:
-    """A few bars that begin a round time, with their labels."""
+    """Choose up to twelve bars that begin at round times, and return their numbers with their labels."""
     clock = times.tz_localize(None) if dated else times
     if dated and seconds > 90 * DAY:
         units, form = (clock.year * 12 + clock.month - 1).to_numpy(), "%b %Y"

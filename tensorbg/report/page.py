@@ -1,8 +1,7 @@
-"""Filling the template. Names reach the page only through its escaping, or as JSON that the script shows as text."""
+"""Fill the template. Users' text reaches the page only escaped, or as JSON that the script shows as text."""
 
 import base64
 import hashlib
-from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import PurePath
@@ -11,21 +10,23 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.times import Calendar
-from tensorbg.report.formatting import length_text, moment_text
+from tensorbg.queries.times import Calendar, clock_text, length_text
 from tensorbg.report.thumbnails import Thumbnails
 from tensorbg_core.plurals import counted
 
 
-def render(calendar: Calendar, **values: Any) -> str:
+def fill_template(calendar: Calendar, **values: Any) -> str:
+    """Return the page, with its style and script inline and a policy that lets it load nothing else."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(counted=counted, length_text=length_text, moment=partial(moment_text, calendar))
+    environment.filters.update(
+        counted=counted, length_text=length_text, moment=lambda time: clock_text(calendar.shown([time])[0])
+    )
     template, style, script = (
-        files("tensorbg.report").joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+        files("tensorbg.report").joinpath("template", f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
     )
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
@@ -43,12 +44,12 @@ def _digest(text: str) -> str:
 def event_rows(
     events: pd.DataFrame, series: list[tuple[str, str]], thumbnails: Thumbnails, sources: bool
 ) -> list[list[Any]]:
-    """In the order in which page.js names them."""
-    places = {pair: number for number, pair in enumerate(series)}
+    """Return a list of values for each event, in the order in which page.js unpacks them."""
+    series_numbers = {pair: number for number, pair in enumerate(series)}
     return [
         [
             event.id,
-            places[event.camera, event.region],
+            series_numbers[event.camera, event.region],
             event.start_time.value // 10**6,
             clock_text(event.start_time, 1),
             event.duration,

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tensorbg.queries.areas import side_by_side
-from tensorbg.queries.cameras import Camera
-from tensorbg.queries.reading import Reading
-from tensorbg.report.encoding import jpeg
-from tensorbg.report.stills import Stills
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.regions import QueryRegions
+from tensorbg.queries.threads import thread_map
+from tensorbg.report.images import Stills, jpeg_url
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.plurals import counted
 from tensorbg_storage.footage.frames import fitted
@@ -21,7 +21,7 @@ from tensorbg_storage.footage.frames import fitted
 MOST = 300
 DECODING_SECONDS = 30.0
 WIDTH, HEIGHT = 256, 192
-SURROUNDINGS = 1.4  # a crop's side over its box's
+SURROUNDINGS = 1.4  # A crop is this many times as large as the event's box.
 LEAST_WIDTH = 128  # pixels of a crop, so that a speck can be placed in the scene
 OUTLINE = 255, 196, 61
 SILHOUETTE = np.array([(38, 45, 54), (214, 222, 230)], np.uint8)
@@ -33,15 +33,15 @@ class Thumbnails:
     pictures: dict[int, str] = field(default_factory=dict)  # by row of the events
     reasons: Counter[str] = field(default_factory=Counter)  # why some are silhouettes
 
-    def excuses(self) -> list[str]:
+    def notices(self) -> list[str]:
         return [
             f"The mask's silhouette stands in for {counted(count, 'picture')}, because {reason}."
             for reason, count in self.reasons.items()
         ]
 
 
-def thumbnails_of(cameras: list[Camera], events: pd.DataFrame) -> Thumbnails:
-    """Cameras and regions take turns, so that a near view does not crowd out a far one."""
+def thumbnails_of(cameras: list[StoredCamera], regions: QueryRegions, events: pd.DataFrame) -> Thumbnails:
+    """Make pictures of the largest events of each camera and region, so that a near view crowds out no far one."""
     ranks = events.groupby(["camera", "region"], sort=False).peak_area.rank(method="first", ascending=False)
     chosen = events.loc[ranks.nsmallest(MOST).index].sort_values("peak_time")
     found, deadline = Thumbnails(), time.monotonic() + DECODING_SECONDS
@@ -49,33 +49,35 @@ def thumbnails_of(cameras: list[Camera], events: pd.DataFrame) -> Thumbnails:
         rest = chosen[chosen.camera == camera.name]
         while len(rest):
             times = pd.Index(rest.peak_time).as_unit("ns").asi8
-            reading, _ = next(camera.readings(range(times[0], times[0] + 1)))
-            is_here = times <= reading.times[-1]
-            rows = list(rest[is_here].assign(place=np.searchsorted(reading.times, times[is_here])).itertuples())
-            made = side_by_side(partial(_thumbnail, reading, Stills(reading), deadline), rows)
+            reader, _ = next(camera.readers(range(times[0], times[0] + 1)))
+            is_here = times <= reader.times[-1]
+            rows = list(rest[is_here].assign(frame_index=np.searchsorted(reader.times, times[is_here])).itertuples())
+            stills = Stills(reader, regions.blanked(camera, reader))
+            made = thread_map(partial(_thumbnail, reader, stills, deadline), rows)
             found.pictures |= {row.Index: picture for row, (picture, _) in zip(rows, made, strict=True)}
             found.reasons.update(reason for _, reason in made if reason)
             rest = rest[~is_here]
     return found
 
 
-def _thumbnail(reading: Reading, stills: Stills, deadline: float, event: Any) -> tuple[str, str | None]:
+def _thumbnail(reader: StoreReader, stills: Stills, deadline: float, event: Any) -> tuple[str, str | None]:
+    """Return an event's picture as a data URL, and the reason if it is only a silhouette."""
     box = Box(event.top, event.left, event.bottom, event.right)
-    crop = _crop(box, reading.shape)
-    still = stills.at(event.place) if time.monotonic() < deadline else TOO_SLOW
+    crop = _crop(box, reader.shape)
+    still = stills.at(event.frame_index) if time.monotonic() < deadline else TOO_SLOW
     if isinstance(still, str):
-        mask = reading.masks(range(event.place, event.place + 1), crop)[0]
-        return jpeg(fitted(SILHOUETTE[mask.astype(np.uint8)], WIDTH, HEIGHT)), still
+        mask = reader.masks(range(event.frame_index, event.frame_index + 1), crop)[0] & ~stills.blanked[crop.slices]
+        return jpeg_url(fitted(SILHOUETTE[mask.astype(np.uint8)], WIDTH, HEIGHT)), still
     picture = fitted(still[crop.slices], WIDTH, HEIGHT)
     last, scale = np.array(picture.shape[:2]) - 1, picture.shape[1] / (crop.right - crop.left)
     corners = (np.reshape(box, (2, 2)) - crop[:2]) * scale
     (top, left), (bottom, right) = corners.round().astype(int).clip(0, last)
     picture[[top, bottom], left : right + 1] = picture[top : bottom + 1, [left, right]] = OUTLINE
-    return jpeg(picture), None
+    return jpeg_url(picture), None
 
 
 def _crop(box: Box, shape: tuple[int, int]) -> Box:
-    """Around the box, and in a thumbnail's proportions where the frame allows."""
+    """Return the part of the frame to show around a box, in a thumbnail's proportions where the frame allows."""
     wanted = max(SURROUNDINGS * max(box.right - box.left, (box.bottom - box.top) * WIDTH / HEIGHT), LEAST_WIDTH)
     height, width = min(round(wanted * HEIGHT / WIDTH), shape[0]), min(round(wanted), shape[1])
     top = min(max((box.top + box.bottom - height) // 2, 0), shape[0] - height)

@@ -1,9 +1,46 @@
+import subprocess
+import sys
+from typing import get_args, get_type_hints
+
 import numpy as np
 import pytest
 
 import tensorbg
 from clips import write_video
 from runs import SHAPE, restless_scene
+from tensorbg.keywords import EventKeywords, MethodKeywords, RunKeywords, SegmentKeywords
+from tensorbg.queries.questions.event_rules import EventRules
+from tensorbg_core.methods import METHODS
+from tensorbg_core.settings import Settings
+from tensorbg_flows.config.request import ArrayOptions, StoreOptions
+
+
+def test_the_typed_keywords_are_the_settings_and_options():
+    """If this fails, add the new setting to tensorbg/keywords.py and run docs/api.py."""
+    fields = [item for method in METHODS.values() for item in method.model_fields.items()]
+    of_methods, declared = {name for name, _ in fields}, get_type_hints(MethodKeywords)
+    assert declared.keys() == of_methods
+    for name, field in fields:
+        if kinds := {bool, int, float, str} & {field.annotation, *get_args(field.annotation)}:
+            allowed = set(get_args(declared[name]))
+            assert kinds <= (allowed | {int} if float in allowed else allowed), name
+    settings = {*of_methods, *Settings.model_fields, "scale"}
+    assert get_type_hints(RunKeywords).keys() == settings | StoreOptions.model_fields.keys()
+    of_fields = {name for name in settings if name.startswith("tensor_")}
+    assert get_type_hints(SegmentKeywords).keys() == (settings - of_fields) | ArrayOptions.model_fields.keys()
+    assert get_type_hints(EventKeywords).keys() == EventRules.__dataclass_fields__.keys()
+
+
+def test_importing_is_cheap_and_queries_need_no_flows():
+    code = """
+import sys, tensorbg
+assert not {"numpy", "pandas", "pydantic", "xarray"} & sys.modules.keys()
+import tensorbg.queries.results
+assert "xarray" not in sys.modules
+import tensorbg.queries.datasets
+assert "tensorbg_flows" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_segment_finds_a_block_in_grey_frames():

@@ -8,9 +8,10 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/*.md")]
 
 
-def test_the_settings_page_is_what_the_code_declares():
-    generator = runpy.run_path(str(ROOT / "docs/settings.py"))
-    assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run docs/settings.py"
+@pytest.mark.parametrize("script", ["docs/settings.py", "docs/api.py"])
+def test_generated_pages_are_what_the_code_declares(script):
+    generator = runpy.run_path(str(ROOT / script))
+    assert generator["PAGE"].read_text("utf-8") == generator["page"](), f"run {script}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

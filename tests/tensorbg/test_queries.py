@@ -13,7 +13,7 @@ from scipy import ndimage
 import tensorbg
 from stores import begin_store, blocks, write_store
 from tensorbg.cli import main
-from tensorbg.queries.reading import Reading
+from tensorbg.queries.reader import StoreReader
 from tensorbg_core.regions import polygon_text, zone_mask
 from tensorbg_storage.backends.folder import folder_at
 from tensorbg_storage.store import schema
@@ -34,14 +34,14 @@ def blotches():
     return masks
 
 
-@pytest.fixture(scope="module", params=["summaries", "coarse", "format 1", "dataset"])
+@pytest.fixture(scope="module", params=["summaries", "coarse", "dataset"])
 def asked(request, blotches, tmp_path_factory):
     """The accessor, on each way to the masks."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "coarse":
             patch.setattr(schema, "HEAT_SIDE", 24)
             patch.setattr(schema, "MASK_BLOCK", (30, 40))
-        store = write_store(tmp_path_factory.mktemp("q") / "s.zarr", blotches, summarised=request.param != "format 1")
+        store = write_store(tmp_path_factory.mktemp("q") / "s.zarr", blotches)
         ds = xr.open_zarr(store)
         yield (ds.load() if request.param == "dataset" else ds).tensorbg
 
@@ -59,7 +59,12 @@ def test_events_in_any_polygon_are_exact(asked, blotches, seed):
     assert events.peak_frame.tolist() == [run.start + areas[run].argmax() for run in runs]
     assert events.peak_area.tolist() == [areas[run].max() for run in runs]
     for event in events.itertuples():
-        y, x = np.nonzero(inside[event.peak_frame])
+        labels, _ = ndimage.label(inside[event.peak_frame])
+        boxed = np.zeros(SHAPE, bool)
+        boxed[event.top : event.bottom, event.left : event.right] = True
+        pieces, largest = np.bincount(labels.ravel())[1:], np.bincount(labels[~boxed])[1:].max(initial=0)
+        assert largest < pieces.max() / 4  # The box leaves out nothing but specks.
+        y, x = np.nonzero(inside[event.peak_frame] & boxed)
         assert (event.left, event.top, event.right, event.bottom) == (x.min(), y.min(), x.max() + 1, y.max() + 1)
     np.testing.assert_array_equal(asked.area(corners, ignore="30,0,33,45"), areas)
     activity = asked.activity("1h", corners, merge=0, min_duration=0, **options)
@@ -91,8 +96,8 @@ def test_summaries_are_plain_variables_and_spare_the_masks(tmp_path, monkeypatch
     ds, read = xr.open_zarr(write_store(tmp_path / "s.zarr", masks)), []
     np.testing.assert_array_equal(ds.foreground_count, ds.mask.coarsen(y=8, x=8, boundary="pad").sum())
     np.testing.assert_array_equal(ds.heat, ds.mask.coarsen(time=300).sum())
-    masks_of = Reading.masks
-    monkeypatch.setattr(Reading, "masks", lambda self, part, box: read.append(part) or masks_of(self, part, box))
+    masks_of = StoreReader.masks
+    monkeypatch.setattr(StoreReader, "masks", lambda self, part, box: read.append(part) or masks_of(self, part, box))
     assert spans(ds.tensorbg.events([(0, 0), (35, 0), (30, 40), (0, 40)])) == [(100, 400)]
     assert read == [range(100, 120)]  # for the box
 
@@ -261,10 +266,3 @@ def test_a_mistake_is_named(archive, capsys, words, told):
     with pytest.raises(SystemExit):
         main(["events", str(archive), *words.split()])
     assert told in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("lost", ["mask/c/0/0/0", "foreground_count/c/0/0/0"])
-def test_a_lost_file_is_not_taken_for_a_quiet_time(tmp_path, lost):
-    (write_store(tmp_path / "s.zarr", blocks(50, (10, 20))) / lost).unlink()
-    with pytest.raises(tensorbg.TensorbgError, match="tensorbg verify"):
-        tensorbg.open_results(tmp_path).events()

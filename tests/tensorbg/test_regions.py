@@ -148,8 +148,9 @@ def test_known_entries_are_found_within_three_frames_and_an_ignored_clock_is_not
     assert set(ds.tensorbg.events().region) == {"entrance"}
     assert ds.tensorbg.events("40,0,64,18").empty
     assert np.isnan(ds.tensorbg.heatmap().values[BOX]).all()
-    np.testing.assert_array_equal(ds.tensorbg.frame(events.peak_time[1]), scene()[events.peak_frame[1]])
-    np.testing.assert_array_equal(ds.tensorbg.frame(ds.time[7]), scene()[7])
+    np.testing.assert_array_equal(ds.tensorbg.frame(events.peak_time[1])[20:], scene()[events.peak_frame[1], 20:])
+    np.testing.assert_array_equal(ds.tensorbg.frame(ds.time[7])[20:], scene()[7, 20:])
+    assert (ds.tensorbg.frame(ds.time[7]).values[BOX] == 128).all()
 
 
 def test_watched_regions_may_change_and_ignored_ones_may_not(tmp_path):

@@ -146,13 +146,13 @@ def test_silhouettes_stand_in_for_footage_that_is_gone(report, clip_store, tmp_p
     assert data_of(page)["events"][0][-1].startswith("data:image/jpeg")
 
 
-def test_only_reports_and_named_files_are_replaced(report, clip_store, tmp_path):
+def test_only_reports_are_replaced_unless_told(report, clip_store, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     (tmp_path / "link.html").symlink_to("clip.mkv")
     before = contents(tmp_path)
-    for output in None, "clip.mkv", "link.html", "clip.zarr/mask/a.html", ".":
+    for output in None, "report.html", "clip.mkv", "link.html", "clip.zarr/mask/a.html", ".":
         with pytest.raises(SystemExit, match="1"):
             report(clip_store, *(["-o", output] if output else []))
     assert contents(tmp_path) == before
-    assert "<h1>clip</h1>" in report(clip_store, "-o", "report.html")
+    assert "<h1>clip</h1>" in report(clip_store, "--overwrite")
     assert "<h1>other</h1>" in report(shutil.copytree(clip_store, tmp_path / "other.zarr"))

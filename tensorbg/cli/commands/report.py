@@ -13,6 +13,7 @@ def report(
     *,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     no_images: bool = False,
+    overwrite: bool = False,
     scope: Scope = EVERYTHING,
     chosen: Filter = USUAL,
 ) -> None:
@@ -26,7 +27,9 @@ def report(
         The page to write. By default, report.html.
     no_images
         For sharing: leave out pictures of the footage, and the names of files and folders.
+    overwrite
+        Replace a file that tensorbg did not write.
     """
     from tensorbg.report import write_report
 
-    print(write_report(scope.open(store), output, images=not no_images, **chosen.keywords()))
+    print(write_report(scope.open(store), output, images=not no_images, overwrite=overwrite, **chosen.keywords()))

@@ -30,29 +30,29 @@ def logarithms(field: xr.DataArray) -> xr.DataArray:
 
 
 def distances(field: xr.DataArray, other: Any, metric: str) -> xr.DataArray:
-    _check(metric)
+    _check_metric(metric)
     other = matrices(other) if isinstance(other, xr.DataArray) else xr.DataArray(np.asarray(other, float), dims=MATRIX)
     return _apply(partial(geometry.distance, metric=metric), [matrices(field), other], MATRIX, []).rename("distance")
 
 
 def mean_over_time(field: xr.DataArray, metric: str) -> xr.DataArray:
-    """Of the frames that are not damaged."""
+    """Return the Fréchet mean at each point, without the damaged frames, whose fields are NaN."""
     found = matrices(field)
     if not found.sizes.get("tensor_time"):
         raise TensorbgError("there are no tensor fields over time to take a mean of")
     if metric == "euclid":
         return found.mean("tensor_time")
-    if metric == "log":  # a chunk at a time
+    if metric == "log":  # This mean can be summed a chunk at a time.
         return _apply(geometry.expm, [logarithms(found).mean("tensor_time")], MATRIX, MATRIX)
-    _check(metric)
+    _check_metric(metric)
     if found.chunks:
         side = max(1, int((MEAN_POINTS / found.sizes["tensor_time"]) ** 0.5))
         found = found.chunk({dim: side for dim in ("tensor_y", "tensor_x") if dim in found.dims} | {"tensor_time": -1})
     return _apply(partial(_mean, metric=metric), [found], ["tensor_time", *MATRIX], MATRIX)
 
 
-def _check(metric: str) -> None:
-    """Now, and not when the result is computed."""
+def _check_metric(metric: str) -> None:
+    """Report a wrong name at once, and not only when the lazy result is computed."""
     if metric not in METRICS:
         raise TensorbgError(f"unknown metric {metric!r}: use one of {', '.join(METRICS)}")
 
@@ -63,10 +63,10 @@ def _mean(values: np.ndarray, metric: str) -> np.ndarray:
 
 
 def edges(field: xr.DataArray, epsilon: float) -> xr.Dataset:
-    """From the gradient block without its ε. `orientation` is the edge's own direction, across the gradient."""
+    """Describe edges by the gradient block without its ε. An edge's `orientation` is across the gradient."""
     xx, xy, yy = (field.sel(component=name, drop=True).astype(float) for name in ("Ix_Ix", "Ix_Iy", "Iy_Iy"))
     strength = (xx + yy - 2 * epsilon).clip(0)
-    spread: Any = np.hypot(xx - yy, 2 * xy)  # between the two eigenvalues
+    spread: Any = np.hypot(xx - yy, 2 * xy)  # the difference between the two eigenvalues
     is_flat = strength <= 1e-5 * epsilon  # within the rounding of float32
     orientation: Any = (np.degrees(np.arctan2(2 * xy, xx - yy)) / 2 + 90) % 180
     return xr.Dataset(
@@ -79,6 +79,7 @@ def edges(field: xr.DataArray, epsilon: float) -> xr.Dataset:
 
 
 def _apply(function: Callable[..., Any], arrays: list[xr.DataArray], given: list[str], made: list[str]) -> xr.DataArray:
+    """Apply a NumPy function lazily. It consumes the last dimensions `given`, and produces the dimensions `made`."""
     return xr.apply_ufunc(
         function,
         *arrays,

@@ -1,0 +1,179 @@
+"""The types of the Python API's arguments and keywords. This module imports nothing heavy.
+
+The keywords are checked where they are used, by the models of the settings and options. A test keeps the two in step.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from os import PathLike
+from typing import Any, Protocol, TypedDict
+
+
+class SupportsArray(Protocol):
+    """A NumPy array or scalar, or an xarray DataArray."""
+
+    def __array__(self) -> Any: ...
+
+
+Location = str | PathLike[str]
+"""A path on a disk, or an address such as `s3://bucket/path`."""
+
+DurationLike = float | str | timedelta | SupportsArray
+"""Seconds, text such as `"90s"`, `"1.5h"` or `"2:30"`, or a timedelta."""
+
+TimeLike = date | DurationLike
+"""A date, a datetime or text such as `"2026-03-01 12:00"`, in the camera's time zone unless it states one. A
+`numpy.datetime64`, as xarray gives it, is a time as stored. For footage without a clock, a duration from the start."""
+
+AreaLike = float | str
+"""Pixels, or a share of the region such as `"2%"`."""
+
+RegionLike = (
+    str | PathLike[str] | SupportsArray | Sequence[float] | Sequence["RegionLike"] | Mapping[str, "RegionLike | None"]
+)
+"""Corners in pixels (`"left,top,right,bottom"`, `"x,y,x,y,x,y"` or the same as numbers or pairs), the path of a mask
+image, a bool array (y, x), or in a query the name of a stored region; or a list or a dict by name of any of these."""
+
+
+class EventKeywords(TypedDict, total=False):
+    """What counts as an event. None stands for the default.
+
+    Attributes
+    ----------
+    threshold
+        The foreground from which a frame is active. By default, 0.005% of the frame.
+    min_area
+        The foreground that an event must reach. By default 0.05% of the frame, or none if `threshold` is given.
+    max_area
+        Events that have more foreground in any frame are left out.
+    min_duration
+        Shorter events are left out. By default, 0.2 seconds.
+    merge
+        The longest pause within an event. By default, 1 second.
+    pad
+        Time to add before and after each event.
+    """
+
+    threshold: AreaLike | None
+    min_area: AreaLike | None
+    max_area: AreaLike | None
+    min_duration: DurationLike | None
+    merge: DurationLike | None
+    pad: DurationLike | None
+
+
+class MethodKeywords(TypedDict, total=False):
+    """The settings of the methods. Each method takes only its own, and None stands for the default.
+
+    The page "Settings" of the documentation gives the meaning, range and default of each.
+    """
+
+    # Every method
+    sigma: float | None
+    epsilon: float | None
+    stride: int | None
+    # lookahead
+    sensitivity: float | None
+    min_size: float | None
+    still_seconds: float | None
+    cell_size: int | None
+    without: str | None
+    # The mixtures, subspaces and kde
+    threshold: float | None
+    smooth: float | None
+    gradients: bool | None
+    lead_in: int | None
+    rate: float | None
+    background: float | None
+    match: float | None
+    prior: float | None
+    floor: float | None
+    samples: int | None
+    spacing: int | None
+    sparsity: float | None
+    eigenvectors: int | None
+    iterations: int | None
+    window: int | None
+    least_change: int | None
+
+
+class SegmentKeywords(MethodKeywords, total=False):
+    """The keywords of `segment`: these, and those of `MethodKeywords`. None stands for the default.
+
+    Attributes
+    ----------
+    method
+        The background model. By default, `"lookahead"`.
+    ignore
+        Regions whose pixels are always background.
+    scale
+        See less detail, for speed: 0.5, 0.33, 0.25 and so on. Masks keep the size of the source.
+    sample_fps
+        Look at only this many frames a second.
+    segment
+        Frames in a unit of work. Recursive models start afresh in each; 0 is one unbroken recursion.
+    source_fps
+        Frames a second, for arrays, images and streams without timestamps.
+    tile
+        The side of the square tiles in pixels. It changes no result.
+    workers
+        Tasks to run at once. By default, one for each core.
+    memory
+        The memory that a process may use, in bytes or as text such as `"4GiB"`.
+    """
+
+    method: str | None
+    ignore: RegionLike | None
+    scale: float | str | None
+    sample_fps: float | None
+    segment: int | None
+    source_fps: float | None
+    tile: int | None
+    workers: int | None
+    memory: int | str | None
+
+
+class RunKeywords(SegmentKeywords, total=False):
+    """The keywords of `run`: these, and those of `SegmentKeywords`. None stands for the default.
+
+    Attributes
+    ----------
+    regions
+        Regions to watch, which queries then know by name.
+    tensor_every
+        Store tensor fields for every n-th frame; 0 stores none.
+    tensor_stride
+        Store tensor fields at every n-th pixel.
+    timezone
+        The zone of the times in the files' names, such as `"Europe/Berlin"`. Times are then stored as UTC.
+    time_format
+        How the names give the time, such as `"%d-%m-%Y_%H-%M-%S"`, if not in one of the usual ways.
+    start
+        The clock time of the first frame, if the names give none.
+    from_date, until_date
+        The first and the last day to process, for daily stores.
+    overwrite
+        Replace the results in an existing store.
+    prefect
+        Whether to run as a Prefect flow. By default, only if a Prefect API is configured.
+    scheduler, scheduler_file
+        The address of an existing Dask cluster, or the file that its scheduler wrote.
+    tls_ca_file, tls_cert, tls_key
+        The files for a cluster that uses TLS. By default, Dask's own configuration applies.
+    """
+
+    regions: RegionLike | None
+    tensor_every: int | None
+    tensor_stride: int | None
+    timezone: str | None
+    time_format: str | None
+    start: str | date | None
+    from_date: str | date | None
+    until_date: str | date | None
+    overwrite: bool | None
+    prefect: bool | None
+    scheduler: str | None
+    scheduler_file: Location | None
+    tls_ca_file: Location | None
+    tls_cert: Location | None
+    tls_key: Location | None

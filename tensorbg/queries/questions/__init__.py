@@ -1,0 +1,1 @@
+"""The answers, with a module for each question. `events` gets help from `event_rules` and `event_table`."""

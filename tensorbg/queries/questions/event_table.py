@@ -1,0 +1,94 @@
+"""List events as a table, with their ids and their places in the footage."""
+
+import re
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.questions.events import Event, Findings
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.regions import WHOLE
+
+BOX_COLUMNS = ("left", "top", "right", "bottom")
+SEARCHED = 3600 * SECOND  # A frame is looked for in the stores that come within this time of it.
+
+
+def event_table(camera: StoredCamera, found: Findings, pad: int) -> pd.DataFrame:
+    """Return a row for each event of a camera, lengthened by `pad` nanoseconds at both ends within its recording."""
+    names = [name for name, events in found.events.items() for _ in events]
+    events = [event for events in found.events.values() for event in events]
+    peaks = [event.peak for event in events]
+    first = _locate_frames(camera, [max(e.run.start - pad, e.recording.start) for e in events], after=True)
+    last = _locate_frames(camera, [min(e.run.last + pad, e.recording.last) for e in events], after=False)
+    peak_frames = _locate_frames(camera, [peak.time for peak in peaks], after=True)
+    columns = {
+        "id": text_column([_event_id(camera, name, event) for name, event in zip(names, events, strict=True)]),
+        "camera": text_column([camera.name] * len(events)),
+        "region": text_column(names),
+        "start_time": camera.calendar.shown(first["time"]),
+        "end_time": camera.calendar.shown(last["time"]),
+        "duration": np.round((last["stop"] - first["time"]) / SECOND, 3),
+        "start_frame": first["frame"],
+        "end_frame": last["frame"],
+        "peak_time": camera.calendar.shown(peak_frames["time"]),
+        "peak_frame": peak_frames["frame"],
+        "peak_area": np.array([peak.area for peak in peaks], np.int64),
+        **{edge: np.array([getattr(peak.box, edge) for peak in peaks], np.int64) for edge in BOX_COLUMNS},
+        "source": text_column(first["source"]),
+        "source_frame": first["source_frame"],
+        "source_seconds": np.round(first["offset"] / SECOND, 3),
+        "store": text_column(first["store"]),
+        "end_store": text_column(last["store"]),
+    }
+    return pd.DataFrame(columns)
+
+
+def text_column(values: Any) -> pd.Series:
+    """Keep names as Python objects, because the name of a file need not be valid Unicode."""
+    return pd.Series(values, dtype=object)
+
+
+def _locate_frames(camera: StoredCamera, times: list[int], after: bool) -> dict[str, np.ndarray]:
+    """Describe the first frame at or `after` each time, or else the last frame at or before it."""
+    wanted, pending = np.array(times, np.int64), np.ones(len(times), np.bool_)
+    columns = {name: np.zeros(len(times), np.int64) for name in ("time", "stop", "frame", "source_frame", "offset")}
+    columns |= {name: np.empty(len(times), object) for name in ("source", "store")}
+    if not times:
+        return columns
+    for reader, _ in camera.readers(range(min(times) - SEARCHED, max(times) + SEARCHED), backwards=not after):
+        indices = np.searchsorted(reader.times, wanted) if after else np.searchsorted(reader.times, wanted, "right") - 1
+        here = pending & (indices >= 0) & (indices < len(reader.times))
+        if not here.any():
+            continue
+        indices, pending = indices[here], pending & ~here
+        files, numbers = reader.playback.trace(reader.frames[indices])
+        sources = [reader.store.provenance.sources[file] for file in files]
+        columns["time"][here] = reader.times[indices]
+        columns["stop"][here] = reader.ends(indices)
+        columns["frame"][here] = reader.frames[indices]
+        columns["source_frame"][here] = numbers
+        columns["offset"][here] = reader.times[indices] - [source.start for source in sources]
+        columns["source"][here] = [source.path for source in sources]
+        columns["store"][here] = reader.path
+    return columns
+
+
+def _event_id(camera: StoredCamera, region: str, event: Event) -> str:
+    """Name an event after its camera, unpadded start and region. The id is safe as the name of a file."""
+    start = event.run.start // 10**6  # milliseconds
+    if camera.calendar.dated:
+        moment = re.sub("[-:]", "", str(np.datetime64(start, "ms"))) + ("Z" if camera.calendar.zone else "")
+    else:
+        minutes, milliseconds = divmod(start, 60_000)
+        moment = f"{minutes // 60:02}{minutes % 60:02}{milliseconds / 1000:06.3f}"
+    name = f"{_safe_name(camera.name)}_{moment}"
+    return name if region == WHOLE else f"{name}_{_safe_name(region)}"
+
+
+def _safe_name(name: str) -> str:
+    """Keep only letters, digits and hyphens. A name that this changes gets a checksum, so that it stays distinct."""
+    safe = re.sub(r"[^\w-]+", "-", name).strip("-")[:40]
+    return safe if safe == name else f"{safe}-{zlib.crc32(ascii(name).encode()):08x}".lstrip("-")

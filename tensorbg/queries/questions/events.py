@@ -1,0 +1,204 @@
+"""Find events. Times are in nanoseconds.
+
+A frame is active if its region holds enough foreground, and consecutive active frames form a burst. Bursts that are
+only a frame or two apart are joined first, and dropped as flicker if they still add up to too little. What remains is
+joined across pauses into events.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.questions.area import Peak, RegionAreas
+from tensorbg.queries.questions.event_rules import AreaLimits, EventRules
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.regions import QueryRegions
+from tensorbg.queries.threads import thread_map
+from tensorbg_core.regions import Mask
+from tensorbg_storage.footage.archive.archive import ALWAYS
+from tensorbg_storage.footage.packed import Integers
+from tensorbg_storage.footage.timing import SECOND
+
+MARGIN = 60 * SECOND  # This much is read beyond a time range at first, for the events that cross its ends.
+MARGIN_GROWTH = 16
+ROUNDING = SECOND // 1000  # Containers round timestamps.
+DROPOUT_FRAMES = 2  # An object may be missed in this many frames in a row. More would join raindrops into events.
+
+
+class FrameRun(NamedTuple):
+    """Consecutive frames with no gap in the recording."""
+
+    start: int  # the time of the first frame
+    last: int  # the time of the last frame
+    stop: int  # when the last frame stops showing
+    deadline: int  # A frame that comes by this time follows with no gap.
+
+
+class Burst(NamedTuple):
+    """Consecutive active frames."""
+
+    run: FrameRun
+    is_large: bool  # Some frame reaches `min_area`.
+    is_too_large: bool  # Some frame exceeds `max_area`.
+    peak: Peak | None
+
+
+class Event(NamedTuple):
+    bursts: list[Burst]
+    recording: FrameRun  # the stretch without a gap that the event lies in
+
+    @property
+    def run(self) -> FrameRun:
+        return self.bursts[-1].run._replace(start=self.bursts[0].run.start)
+
+    @property
+    def peak(self) -> Peak:
+        return max((burst.peak for burst in self.bursts if burst.peak), key=lambda peak: peak.share)
+
+
+@dataclass
+class Findings:
+    """What one camera saw."""
+
+    observed: list[FrameRun]  # the valid frames
+    events: dict[str, list[Event]]  # by region
+
+
+def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, span: range, peaks: bool) -> Findings:
+    """Find the events that touch `span`, with their `peaks` if those are wanted.
+
+    The times that are read are widened until each event is whole, so that neither it nor its id depends on `span`.
+    """
+    before = after = MARGIN + rules.merge
+    near = rules.merge + MARGIN // 2
+    while True:
+        read = range(max(span.start - before, ALWAYS.start), min(span.stop + after, ALWAYS.stop))
+        observed, bursts = _scan(camera, regions, rules, read, peaks)
+        recordings = _join_recordings(observed)
+        found = {
+            name: [event for event in _group(own, recordings, rules) if _touches(event.run, span)]
+            for name, own in bursts.items()
+        }
+        outermost = [event.run for events in found.values() for event in events[:1] + events[-1:]]
+        may_begin_earlier = read.start > ALWAYS.start and any(run.start < read.start + near for run in outermost)
+        may_end_later = read.stop < ALWAYS.stop and any(run.stop > read.stop - near for run in outermost)
+        if not may_begin_earlier and not may_end_later:
+            break
+        if may_begin_earlier:
+            before *= MARGIN_GROWTH
+        if may_end_later:
+            after *= MARGIN_GROWTH
+    if not any(run.start < span.stop and run.stop > span.start for run in observed):
+        camera.warn(f"Camera {camera.name} observed nothing" + ("" if span == ALWAYS else " in this time range"))
+    return Findings(observed, {name: [e for e in events if _passes(e, rules)] for name, events in found.items()})
+
+
+def _scan(
+    camera: StoredCamera, regions: QueryRegions, rules: EventRules, span: range, peaks: bool
+) -> tuple[list[FrameRun], dict[str, list[Burst]]]:
+    """Return the runs of valid frames in `span`, and the bursts of each region."""
+    observed: list[FrameRun] = []
+    bursts: dict[str, list[Burst]] = {name: [] for name in regions.names(camera)}
+    for reader, indices in camera.readers(span):
+        valid, all_but_last = reader.valid(indices), np.arange(indices.start, indices.stop - 1)
+        gaps = reader.times[all_but_last + 1] > reader.deadlines(all_but_last)
+        valid_runs = indices.start + _true_runs(valid, gaps)
+        observed += _timed(reader, valid_runs)
+        for name, region in regions.masks(camera, reader):
+            limits, areas = rules.area_limits(camera, region), RegionAreas(reader, indices, region)
+            runs = indices.start + _true_runs(areas.at_least(limits.threshold) & valid, gaps)
+            runs = runs[_may_outlast_flicker(reader, runs, valid_runs, rules.flicker)]
+            bursts[name] += _measure_bursts(areas, runs - indices.start, _timed(reader, runs), limits, peaks)
+    return observed, bursts
+
+
+def _true_runs(flags: Mask, gaps: Mask) -> Integers:
+    """Return the first and last index of each run of true flags, as rows. A run also ends where a gap follows."""
+    joined = flags[:-1] & flags[1:] & ~gaps
+    firsts, lasts = flags & ~np.append(False, joined), flags & ~np.append(joined, False)
+    return np.stack([np.flatnonzero(firsts), np.flatnonzero(lasts)], 1)
+
+
+def _timed(reader: StoreReader, runs: Integers) -> list[FrameRun]:
+    firsts, lasts = runs.T
+    columns = reader.times[firsts], reader.times[lasts], reader.ends(lasts), reader.deadlines(lasts)
+    return list(map(FrameRun._make, np.stack(columns, 1).tolist()))
+
+
+def _may_outlast_flicker(reader: StoreReader, runs: Integers, valid_runs: Integers, flicker: int) -> Mask:
+    """Rule out the runs that are certainly flicker, so that their masks need not be read. `_group` judges the rest."""
+    firsts, lasts = runs.T
+    begins_chain = np.ones(len(runs), np.bool_)
+    begins_chain[1:] = firsts[1:] - lasts[:-1] > DROPOUT_FRAMES + 1
+    chains = np.cumsum(begins_chain)
+    active = np.bincount(chains, reader.ends(lasts) - reader.times[firsts])
+    # A chain near the end of the valid frames may go on in the next store, or beyond some damage.
+    near_an_end = np.isin(runs, valid_runs[..., None] + np.arange(-DROPOUT_FRAMES, DROPOUT_FRAMES + 1)).any(axis=1)
+    return (active[chains] + ROUNDING >= flicker) | np.isin(chains, chains[near_an_end])
+
+
+def _measure_bursts(
+    areas: RegionAreas, runs: Integers, timed: list[FrameRun], limits: AreaLimits, peaks: bool
+) -> list[Burst]:
+    def measure(number: int) -> Burst:
+        first, last = runs[number].tolist()
+        frames = slice(first, last + 1)
+        is_large = areas.any_at_least(frames, limits.least)
+        is_too_large = areas.any_at_least(frames, np.floor(limits.most) + 1)
+        peak = areas.peak(frames) if peaks and is_large and not is_too_large else None
+        return Burst(timed[number], is_large, is_too_large, peak)
+
+    return thread_map(measure, range(len(runs)))
+
+
+def _join_recordings(observed: list[FrameRun]) -> list[FrameRun]:
+    """Join runs of valid frames into stretches without a gap. These cross files, stores and a few damaged frames."""
+    recordings: list[FrameRun] = []
+    for run in observed:
+        if recordings and run.start <= recordings[-1].deadline:
+            run = run._replace(start=recordings.pop().start)
+        recordings.append(run)
+    return recordings
+
+
+def _group(bursts: list[Burst], recordings: list[FrameRun], rules: EventRules) -> Iterator[Event]:
+    def longest_dropout(before: FrameRun) -> float:
+        """Half a frame is always allowed, so that a burst which the end of a store has divided is joined again."""
+        period = before.stop - before.last
+        return max(period / 2, min((DROPOUT_FRAMES + 0.5) * period, rules.merge + ROUNDING))
+
+    def outlasts_flicker(chain: Event) -> bool:
+        active = sum(burst.run.stop - burst.run.start for burst in chain.bursts)
+        # Activity that the start or end of a recording cuts off may have been longer. It is kept by default.
+        is_cut_off = chain.run.start == chain.recording.start or chain.run.stop == chain.recording.stop
+        return active + ROUNDING >= rules.flicker or (is_cut_off and rules.min_duration is None)
+
+    numbers = np.searchsorted([run.start for run in recordings], [burst.run.start for burst in bursts], "right") - 1
+    singles = (Event([burst], recordings[number]) for burst, number in zip(bursts, numbers, strict=True))
+    return _join(filter(outlasts_flicker, _join(singles, longest_dropout)), lambda _: rules.merge + ROUNDING)
+
+
+def _join(events: Iterable[Event], longest_pause: Callable[[FrameRun], float]) -> Iterator[Event]:
+    """Join the events of a recording that are no farther apart than `longest_pause` allows after the earlier one."""
+    held = None
+    for event in events:
+        if held and held.recording == event.recording and event.run.start - held.run.stop <= longest_pause(held.run):
+            held.bursts.extend(event.bursts)
+            continue
+        if held:
+            yield held
+        held = event
+    if held:
+        yield held
+
+
+def _touches(run: FrameRun, span: range) -> bool:
+    return run.start < span.stop and run.last >= span.start
+
+
+def _passes(event: Event, rules: EventRules) -> bool:
+    fits = any(burst.is_large for burst in event.bursts) and not any(burst.is_too_large for burst in event.bursts)
+    return fits and event.run.stop - event.run.start + ROUNDING >= (rules.min_duration or 0)

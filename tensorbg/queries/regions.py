@@ -1,0 +1,116 @@
+"""The regions that a query watches and ignores, fitted to the frame size of each store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorbg.keywords import RegionLike
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.reader import StoreReader
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.regions import Mask, drawn_on, drawn_size, outside, same_proportions, zone_mask
+from tensorbg_storage.regions import WHOLE, read_regions
+from tensorbg_storage.store.playback import blanked_pixels
+
+
+@dataclass(frozen=True)
+class QueryRegions:
+    """The texts of regions by name. An empty text stands for the camera's stored region of that name."""
+
+    watched: dict[str, str]
+    ignored: dict[str, str]
+
+    @classmethod
+    def of(cls, cameras: list[StoredCamera], region: RegionLike | None, ignore: RegionLike | None) -> "QueryRegions":
+        """Parse what the user gave, and raise if it names a region that none of the cameras has."""
+        watched, ignored = read_regions(region), read_regions(ignore)
+        known = {name for camera in cameras for name in camera.regions | camera.ignored}
+        for name, text in (*watched.items(), *ignored.items()):
+            if not text and name not in known and (name != WHOLE or name in ignored):
+                stored = f"use {', '.join([*sorted(known), WHOLE])}, or " if known else ""
+                raise TensorbgError(f"there is no stored region {name!r}; {stored}write NAME=left,top,right,bottom")
+        return cls(watched, ignored)
+
+    def names(self, camera: StoredCamera) -> list[str]:
+        """Return the regions to answer for. By default these are the camera's stored ones, or else the whole frame."""
+        if not self.watched:
+            return [name for name in camera.regions if name not in self.ignored] or [WHOLE]
+        known = {WHOLE, *camera.regions, *camera.ignored}
+        return [name for name, text in self.watched.items() if text or name in known]
+
+    def watched_in(self, camera: StoredCamera, reader: StoreReader) -> dict[str, str]:
+        """Return the text of each watched region for one store, with its size. That of the whole frame is empty."""
+        return {
+            name: "" if name == WHOLE else _sized(name, self.watched.get(name, ""), camera, reader)
+            for name in self.names(camera)
+        }
+
+    def ignored_in(self, camera: StoredCamera, reader: StoreReader) -> dict[str, str]:
+        """Return the same for the regions to leave out, other than those that the store holds as background."""
+        known = camera.regions | camera.ignored
+        asked = {
+            name: _sized(name, text, camera, reader) for name, text in self.ignored.items() if text or name in known
+        }
+        return _misplaced_by_run(camera, reader) | asked
+
+    def counted(self, camera: StoredCamera, reader: StoreReader) -> Mask:
+        """Return the pixels (y, x) of a store that the query does not ignore."""
+        return outside(self.ignored_in(camera, reader), reader.shape)
+
+    def blanked(self, camera: StoredCamera, reader: StoreReader) -> Mask:
+        """Return the pixels (y, x) that no picture may show: what the query, the run or the latest run ignores."""
+        latest = (camera.with_drawn_size(text) for text in camera.ignored.values())
+        texts = [*self.ignored_in(camera, reader).values(), *reader.ignored.values()]
+        texts += [text for text in latest if _fits(text, reader)]
+        return blanked_pixels({f"ignored {number}": text for number, text in enumerate(texts, 1)}, reader.shape)
+
+    def masks(self, camera: StoredCamera, reader: StoreReader) -> Iterator[tuple[str, Mask]]:
+        """Yield the name of each watched region, and its pixels (y, x) in a store without those that are ignored."""
+        counted = self.counted(camera, reader)
+        for name, text in self.watched_in(camera, reader).items():
+            mask = counted & zone_mask(name, text, reader.shape) if text else counted
+            if not np.any(mask & reader.processed):
+                raise TensorbgError(f"all of region {name!r} is ignored, so nothing can be seen in it")
+            yield name, mask
+
+
+def _sized(name: str, typed: str, camera: StoredCamera, reader: StoreReader) -> str:
+    """Return the text of a typed region, or else of a stored one, with the frame size that it was drawn on."""
+    if not typed:
+        latest = camera.with_drawn_size((camera.ignored | camera.regions)[name])
+        own = (reader.ignored | reader.store.provenance.regions).get(name)
+        # After the proportions have changed and a region has been drawn anew, the older days keep their own.
+        return camera.with_drawn_size(own) if own and not _fits(latest, reader) else latest
+    if typed in (camera.ignored | camera.regions).values():  # The query was given the run's config file.
+        return camera.with_drawn_size(typed)
+    if not drawn_size(typed) and reader.shape != camera.first_shape:
+        camera.warn(
+            f"Camera {camera.name} changes its frame size. Region {name!r} is taken to be drawn on its first frames, "
+            f"of {_size_text(camera.first_shape)}; if it is not, end its corners with a size, as in "
+            f"@{_size_text(reader.shape)}"
+        )
+    return drawn_on(typed, camera.first_shape)
+
+
+def _misplaced_by_run(camera: StoredCamera, reader: StoreReader) -> dict[str, str]:
+    """Return the ignored regions that a run left at their old pixels after the frame size had changed, as 0.2 did."""
+    misplaced = {}
+    for name, text in reader.ignored.items():
+        sized = camera.with_drawn_size(text)
+        if sized != text and drawn_size(sized) != reader.shape:
+            camera.warn(
+                f"{reader.path} ignores the wrong place, because region {name!r} was drawn on frames of another size "
+                "and was not scaled; run that day again with --overwrite"
+            )
+            if _fits(sized, reader):
+                misplaced[f"{name}, scaled"] = sized
+    return misplaced
+
+
+def _fits(text: str, reader: StoreReader) -> bool:
+    return same_proportions(drawn_size(text) or reader.shape, reader.shape)
+
+
+def _size_text(shape: tuple[int, int]) -> str:
+    return f"{shape[1]}x{shape[0]}"

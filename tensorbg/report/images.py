@@ -1,0 +1,63 @@
+"""The page's images: frames of the footage with the ignored regions blanked, and their encoding as data URLs."""
+
+import base64
+import io
+from collections import defaultdict
+from threading import Lock
+
+from PIL import Image
+
+from tensorbg.queries.reader import StoreReader
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.footage import Bytes
+from tensorbg_core.regions import Mask
+from tensorbg_storage.store.playback import BlankedFrame, SourceGone
+
+JPEG_QUALITY = 75  # A thumbnail then takes a few kB.
+GONE = "the footage is gone or has changed"
+UNREADABLE = "the footage cannot be read"
+
+
+class Stills:
+    """Single frames of one store's footage, for several threads. This is the only way that footage enters the page."""
+
+    def __init__(self, reader: StoreReader, blanked: Mask) -> None:
+        self.blanked = blanked
+        self._frames, self._playback = reader.frames, reader.playback
+        self._locks: dict[int, Lock] = defaultdict(Lock)
+        self._gone: set[int] = set()
+
+    def at(self, index: int) -> Bytes | str:
+        """Return a frame as RGB, grey within `blanked`, or else the reason why it cannot be had."""
+        numbers = self._frames[index : index + 1]
+        try:
+            if not self._is_there(int(self._playback.trace(numbers)[0][0])):
+                return GONE
+            (frame,) = self._playback.frames(numbers)
+        except (TensorbgError, OSError):
+            return UNREADABLE
+        return BlankedFrame(frame, self.blanked).rgb() if frame.valid else UNREADABLE
+
+    def _is_there(self, recording: int) -> bool:
+        """Look for each recording only once, because checking that it is unchanged may read all of it."""
+        with self._locks[recording]:
+            try:
+                if recording not in self._gone:
+                    self._playback.part(recording)
+            except SourceGone:
+                self._gone.add(recording)
+        return recording not in self._gone
+
+
+def jpeg_url(rgb: Bytes) -> str:
+    return _data_url(rgb, "jpeg", quality=JPEG_QUALITY, optimize=True)
+
+
+def png_url(rgba: Bytes) -> str:
+    return _data_url(rgba, "png")
+
+
+def _data_url(pixels: Bytes, kind: str, **options: int) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
