@@ -6,8 +6,8 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, product
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from distributed import Client, Future
 
@@ -20,44 +20,65 @@ log = logging.getLogger("tensorbg")
 
 Progress = Callable[[float, int], None]  # frames done in this run, and frames to do
 
-PUBLISH_SECONDS = 1.0  # between publications, at least: each rewrites the metadata
-PUBLISH_SHARE = 0.05  # of the time, at most
+PUBLISH_SECONDS = 1.0  # the least time between publications, since each rewrites the metadata
+PUBLISH_SHARE = 0.05  # the most of a run's time that publishing may take
 PROGRESS_SECONDS = 0.05
-BATCHES = 16  # in a window. One call submits a batch, whose units may then start in any order
+BATCHES = 16  # for all the pool's slots. One call submits a batch, whose units may then start in any order
+
+
+class _Task(NamedTuple):
+    """A unit, which computes one tile of a segment, or a finish task, which joins and stores a shard."""
+
+    tile: int | None  # None for a finish task
+    frames: range
+
+
+class _Spill(NamedTuple):
+    """The files in which a unit left its pieces of one shard."""
+
+    tile: int
+    first_frame: int  # of the unit
+    keys: list[str]
 
 
 class Driver:
-    """Takes a slot of the pool for each task, so that its memory and the scheduler's do not grow with the footage."""
+    """Submits a store's units, and then a finish task for each shard whose pieces are all spilled.
+
+    Each task takes one of the pool's slots, so memory here and in the scheduler does not grow with the footage.
+    """
 
     def __init__(
         self, client: Client, pool: Pool, ticket: Ticket, job: Job, segments: Sequence[range], pending: Sequence[range]
     ) -> None:
         self._client, self._pool, self._ticket, self._job = client, pool, ticket, job
-        self._units: Iterator[tuple[range, int]] = product(segments, range(len(job.tiles)))
-        self._left = len(segments) * len(job.tiles)
+        self._units: Iterator[_Task] = (_Task(tile, frames) for frames in segments for tile in range(len(job.tiles)))
+        self._unsubmitted = len(segments) * len(job.tiles)
         self._unfit, self._refusals = set[str](), 0
         self._unfinished = {shard.start: shard for shard in pending}  # rising
         self._total = sum(map(len, pending))
         self._awaited = Counter(shard.start for frames in segments for shard in job.layout.shards_of(frames))
-        self._spilled: dict[int, list[tuple[int, int, list[str]]]] = defaultdict(list)
+        self._spilled: dict[int, list[_Spill]] = defaultdict(list)
         self._joinable: deque[range] = deque()
-        self._flying: dict[Future, tuple[int | None, range]] = {}  # the tile and its segment, or None and a shard
-        self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
-        self._done = 0  # pixels of the units that have ended
-        self._work = sum(map(len, segments)) * sum(tile.area for tile in job.tiles)
+        self._flying: dict[Future, _Task] = {}
+        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._pixels_done = 0  # by the units that have ended
+        self._pixels = sum(map(len, segments)) * sum(tile.area for tile in job.tiles)
         self._published = pending[0].start
         self._rank = -time.time()  # stores that began earlier come first
 
     def run(self, progress: Progress, publish: Callable[[int], None], submitted: Callable[[], None]) -> None:
-        """Return when every shard has its receipt. What is finished is published, even after a failure."""
+        """Run until every shard has its receipt. What is finished is published, even after a failure.
+
+        `publish` is called with the number of first frames that are stored, and `submitted` once no unit is waiting.
+        """
         publish_due = progress_due = time.monotonic()
         try:
             while self._unfinished:
                 self._pool.heed()
                 self._submit()
-                if not self._left:
+                if not self._unsubmitted:
                     submitted()
-                self._collect_landed()
+                self._collect_ended()
                 if (now := time.monotonic()) >= publish_due and self._publish(publish):
                     publish_due = now + PUBLISH_SECONDS * max(1, (time.monotonic() - now) / PUBLISH_SHARE)
                 if now >= progress_due or not self._unfinished:
@@ -66,38 +87,38 @@ class Driver:
         except BaseException:
             for future in list(self._flying):
                 self._forget(future)
-            with suppress(OSError, TensorbgError):  # the first fault is the one to tell
+            with suppress(OSError, TensorbgError):  # report the first fault, and not this one
                 self._publish(publish)
             raise
         self._publish(publish)
 
     def _submit(self) -> None:
         while self._joinable and self._pool.take(1):
-            self._start(finish, [(None, self._joinable.popleft())], priority=1)
-        while count := self._pool.take(min(self._left, 1 + self._pool.window() // BATCHES)):
-            self._left -= count
-            batch = [(tile, frames) for frames, tile in islice(self._units, count)]
-            self._start(unit, batch, priority=self._rank - batch[0][1].start / self._job.layout.count)
+            self._start(finish, [_Task(None, self._joinable.popleft())], priority=1)
+        while count := self._pool.take(min(self._unsubmitted, 1 + self._pool.window() // BATCHES)):
+            self._unsubmitted -= count
+            batch = list(islice(self._units, count))
+            self._start(unit, batch, priority=self._rank - batch[0].frames.start / self._job.layout.count)
 
-    def _start(self, task: Callable[..., Any], what: Sequence[tuple[int | None, range]], priority: float) -> None:
+    def _start(self, function: Callable[..., Any], tasks: Sequence[_Task], priority: float) -> None:
         name = f"{self._refusals}-{self._ticket.scratch.run}"  # Dask may still remember the key of a failed task
-        keys = [f"{task.__name__}-{frames.start}-{tile or 0}-{name}" for tile, frames in what]
-        arguments = [(frames, self._keys(frames)) if tile is None else (tile, frames) for tile, frames in what]
+        keys = [f"{function.__name__}-{frames.start}-{tile or 0}-{name}" for tile, frames in tasks]
+        arguments = [(frames, self._keys(frames)) if tile is None else (tile, frames) for tile, frames in tasks]
         columns = [self._ticket] * len(keys), *zip(*arguments, strict=True)
         fit = [address for address in self._pool.addresses if address not in self._unfit] if self._unfit else None
         options: dict[str, Any] = {"key": keys, "priority": priority, "workers": fit, "allow_other_workers": bool(fit)}
         try:
-            futures = self._client.map(task, *columns, **options)
+            futures = self._client.map(function, *columns, **options)
         except BaseException:
             self._pool.give(len(keys))
             raise
         self._pool.reported |= dict.fromkeys(keys, 0)
-        for future, bounds in zip(futures, what, strict=True):
-            self._flying[future] = bounds
-            future.add_done_callback(self._landed.put)
+        for future, task in zip(futures, tasks, strict=True):
+            self._flying[future] = task
+            future.add_done_callback(self._ended.put)
 
-    def _is_put_back(self, future: Future) -> bool:
-        """A task that an unfit worker has refused goes to the others, as long as there are any."""
+    def _requeue_if_refused(self, future: Future) -> bool:
+        """If an unfit worker has refused this task, queue it for the others and return True. Raise if none is left."""
         if future.status != "error" or not isinstance(refusal := future.exception(), Unfit):
             return False
         if refusal.args[0] not in self._unfit:
@@ -111,24 +132,25 @@ class Driver:
         if tile is None:
             self._joinable.append(frames)
         else:
-            self._units, self._left = chain([(frames, tile)], self._units), self._left + 1
+            self._units, self._unsubmitted = chain([_Task(tile, frames)], self._units), self._unsubmitted + 1
         return True
 
-    def _collect_landed(self) -> None:
-        """Results are fetched together, since each fetch is a round trip to a worker."""
+    def _collect_ended(self) -> None:
+        """Take in the tasks that have ended. Their results are fetched together, since a fetch is a round trip."""
         try:
-            landed = [self._landed.get(timeout=PATIENCE_SECONDS)]
+            ended = [self._ended.get(timeout=PATIENCE_SECONDS)]
         except queue.Empty:
             return
-        landed += [self._landed.get() for _ in range(self._landed.qsize())]
-        landed = [future for future in landed if not self._is_put_back(future)]
-        needed = [future for future in landed if future.status != "finished" or self._spills(*self._flying[future])]
+        ended += [self._ended.get() for _ in range(self._ended.qsize())]
+        ended = [future for future in ended if not self._requeue_if_refused(future)]
+        needed = [future for future in ended if future.status != "finished" or self._spills(*self._flying[future])]
         results = dict(zip(needed, self._client.gather(needed), strict=True)) if needed else {}
-        for future in landed:
+        for future in ended:
             self._collect(*self._flying[future], results.get(future, {}))
             self._forget(future)
 
     def _spills(self, tile: int | None, frames: range) -> bool:
+        """Tell whether a task is a unit that leaves pieces for a finish task."""
         shards = self._job.layout.shards_of(frames)
         return tile is not None and not all(self._job.stores_itself(frames, shard) for shard in (shards[0], shards[-1]))
 
@@ -136,12 +158,12 @@ class Driver:
         if tile is None:
             del self._unfinished[frames.start], self._spilled[frames.start]
             return
-        self._done += len(frames) * self._job.tiles[tile].area
+        self._pixels_done += len(frames) * self._job.tiles[tile].area
         for shard in self._job.layout.shards_of(frames):
             if self._job.stores_itself(frames, shard):
                 self._unfinished.pop(shard.start, None)
             elif shard.start in self._unfinished:
-                self._spilled[shard.start].append((tile, frames.start, keys[shard.start]))
+                self._spilled[shard.start].append(_Spill(tile, frames.start, keys[shard.start]))
                 if len(self._spilled[shard.start]) == self._awaited[shard.start] * len(self._job.tiles):
                     self._joinable.append(shard)
 
@@ -153,11 +175,12 @@ class Driver:
 
     def _keys(self, shard: range) -> list[list[str]]:
         by_tile: list[list[str]] = [[] for _ in self._job.tiles]
-        for tile, _, keys in sorted(self._spilled[shard.start]):
-            by_tile[tile] += keys
+        for spill in sorted(self._spilled[shard.start]):
+            by_tile[spill.tile] += spill.keys
         return by_tile
 
     def _publish(self, publish: Callable[[int], None]) -> bool:
+        """Publish the frames before the first unfinished shard, and tell whether any of them were new."""
         ready = next(iter(self._unfinished), self._job.layout.count)
         if ready <= self._published:
             return False
@@ -171,4 +194,4 @@ class Driver:
             for future, (tile, _) in self._flying.items()
             if tile is not None
         )
-        return self._total * (self._done + running) / self._work
+        return self._total * (self._pixels_done + running) / self._pixels

@@ -1,4 +1,4 @@
-"""The units of a plan on plain threads, for frames that are already in memory."""
+"""Running the units of a plan on plain threads, for frames that are already in memory."""
 
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -20,6 +20,7 @@ from tensorbg_flows.run.planner import Demand, plan_here
 
 
 def masks_of(footage: Footage, settings: Settings, options: ArrayOptions) -> NDArray[np.bool_]:
+    """Compute the (frames, rows, columns) masks of `footage`, with no store and no cluster."""
     detector = Detector(settings, footage)
     demand = Demand(detector, footage.shape, [range(footage.count)], 0, detector.join_memory())
     plan = plan_here(demand, this_host(options.memory), tile=options.tile, workers=options.workers)

@@ -16,8 +16,8 @@ from tensorbg_flows.cluster.shared_decoding import FRAME_BYTES_PER_PIXEL, MOST_A
 
 SMALLEST_SIDE = 64  # in smaller tiles, most of the work is halo
 UNIT_SECONDS = 0.02  # to schedule a unit, open its source and spill its pieces
-GOOD_ENOUGH = 1.08  # the times are rough, so more tiles must promise more than this gain
-MANY_SEGMENTS = 16  # a worker: the idle time at the end is then too small to pay for more tiles
+GOOD_ENOUGH = 1.08  # the estimates are rough, so a plan with more tiles must be faster by this factor
+MANY_SEGMENTS = 16  # units for each worker. With so many, more tiles would save little of the idle time at the end
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class Demand:
     pending: Sequence[range]  # rising
     spill_memory: int  # the bytes that a unit needs beyond the detector's own
     finish_memory: int  # the bytes that joining and storing need
-    shard_memory: int = 0  # the bytes that storing alone needs, as a unit does that has whole frames
+    shard_memory: int = 0  # the bytes that storing needs, in a unit that has whole frames and stores them itself
 
 
 @dataclass(frozen=True)
 class Plan:
+    """How the work is divided, and what it is expected to take."""
+
     tiles: list[Box]
     segments: list[range]  # a unit is one tile for one of these
     workers: int  # the tasks that run at once
@@ -65,9 +67,10 @@ class Plan:
 
 
 def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, workers: int | None = None) -> Plan:
-    """The fewest tiles that fit every host and keep the workers busy, or tiles of the size given.
+    """Choose the fewest tiles that fit every host and keep the workers busy, or squares of `tile` pixels if given.
 
-    A method that works on whole frames gets one tile, whatever `tile` says.
+    A method that works on whole frames gets one tile, whatever `tile` says. At most `workers` tasks run at once.
+    Raises `TensorbgError` if no division fits in memory.
     """
     threads = sum(host.threads for host in hosts)
     workers = min(workers or threads, threads)
@@ -101,7 +104,7 @@ def plan_here(demand: Demand, host: Host, *, tile: int | None = None, workers: i
 
 
 def _trimmed(segments: Sequence[range], pending: Sequence[range]) -> list[range]:
-    """Each segment from its first pending frame to its last."""
+    """Cut each segment down to run from its first pending frame to its last, and drop those that have none."""
     trimmed = []
     for segment in segments:
         first = bisect_right(pending, segment.start, key=lambda frames: frames.stop)
@@ -112,7 +115,7 @@ def _trimmed(segments: Sequence[range], pending: Sequence[range]) -> list[range]
 
 
 def _sizes(shape: tuple[int, int]) -> Iterator[tuple[int, int]]:
-    """Tile sizes from the whole frame down: bands of full rows, which suit the kernels, then parts of bands."""
+    """Yield ever smaller tile sizes: the frame, then bands of full rows, which suit the kernels, then parts of them."""
     height, width = shape
     bands = parts = 1
     while True:
@@ -133,12 +136,15 @@ def _tile_sizes(demand: Demand, tile: int | None) -> list[tuple[int, int]]:
 
 
 def _task_memory(demand: Demand, tiles: Sequence[Box]) -> int:
-    beside = demand.spill_memory + demand.shard_memory * (len(tiles) == 1)
+    """Estimate the peak bytes of the largest unit or finish task."""
+    beside = demand.spill_memory
+    if len(tiles) == 1:
+        beside += demand.shard_memory
     return max(max(demand.detector.memory(tile) for tile in tiles) + beside, demand.finish_memory)
 
 
 def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range], workers: int) -> float:
-    """The time until the last unit ends, if each goes to the first worker that is free."""
+    """Estimate the time until the last unit ends, if each goes to the first worker that is free."""
     free = [0.0] * workers
     for frames in segments:
         for tile in tiles:

@@ -45,7 +45,7 @@ def test_two_writers_at_once_do_not_get_each_others_code(monkeypatch):
         patch.setattr(IndexDataCacheFile, "_save_data", overtaken)
         first(4)
     later = fresh_halve()
-    assert (later(3.0), later(4)) == (1.5, 2)
+    assert (later(3.5), later(4)) == (1.75, 2)
     assert sum(later.stats.cache_hits.values()) == 2
 
 
