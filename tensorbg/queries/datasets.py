@@ -15,7 +15,7 @@ from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.regions import QueryRegions
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import Mask
-from tensorbg_storage.backends.folder import folder_at
+from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.backends.paths import place
 from tensorbg_storage.daily import DailyPath
 from tensorbg_storage.footage.packed import Integers

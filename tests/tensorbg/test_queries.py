@@ -15,7 +15,7 @@ from stores import begin_store, blocks, write_store
 from tensorbg.cli import main
 from tensorbg.queries.reader import StoreReader
 from tensorbg_core.regions import polygon_text, zone_mask
-from tensorbg_storage.backends.folder import folder_at
+from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store import schema
 from tensorbg_storage.store.update.resume import locked
 
