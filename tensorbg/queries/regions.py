@@ -9,7 +9,7 @@ from tensorbg.keywords import RegionLike
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.reader import StoreReader
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.regions import Mask, drawn_on, drawn_size, outside, same_proportions, zone_mask
+from tensorbg_core.regions import Mask, drawn_on, drawn_size, outside, same_proportions, split_frame_size, zone_mask
 from tensorbg_storage.regions import WHOLE, read_regions
 from tensorbg_storage.store.playback import blanked_pixels
 
@@ -82,8 +82,9 @@ def _sized(name: str, typed: str, camera: StoredCamera, reader: StoreReader) -> 
         own = (reader.ignored | reader.store.provenance.regions).get(name)
         # After the proportions have changed and a region has been drawn anew, the older days keep their own.
         return camera.with_drawn_size(own) if own and not _fits(latest, reader) else latest
-    if typed in (camera.ignored | camera.regions).values():  # The query was given the run's config file.
-        return camera.with_drawn_size(typed)
+    for stored in (camera.ignored | camera.regions).values():
+        if split_frame_size(stored)[0] == typed:  # The run was given the same, perhaps in the same config file.
+            return camera.with_drawn_size(stored)
     if not drawn_size(typed) and reader.shape != camera.first_shape:
         camera.warn(
             f"Camera {camera.name} changes its frame size. Region {name!r} is taken to be drawn on its first frames, "

@@ -70,6 +70,13 @@ def test_the_pixels_of_a_query_mean_the_same_for_any_time_range(resized, options
     assert tensorbg.open_results(resized, since="2026-03-02").events(**options).peak_area.tolist() == areas[1:]
 
 
+def test_the_corners_of_a_stored_region_mean_the_same_in_a_query(tmp_path):
+    write_day(tmp_path, 1, 1)
+    write_day(tmp_path, 2, 2, {"gate": "24,24 34,24 34,44 24,44 @120x80"})
+    results = tensorbg.open_results(tmp_path)
+    assert results.events("24,24,34,44").peak_area.tolist() == results.events().peak_area.tolist() == [50, 200]
+
+
 def test_a_heat_map_weighs_days_of_different_sizes_alike(tmp_path):
     write_day(tmp_path, 1, 2, masks=blocks(30, (0, 29, 0, 0, 10, 10)))
     write_day(tmp_path, 2, 3, masks=blocks(30, (0, 14, 30, 20, 40, 30)))
