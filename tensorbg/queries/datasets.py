@@ -41,6 +41,9 @@ class DatasetReader(StoreReader):
                 "the dataset's times are not those of one store; for several, use tensorbg.open_results"
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DatasetReader, (self._dataset,)
+
     @property
     def cell(self) -> int:
         return max(self.shape)

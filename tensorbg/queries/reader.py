@@ -30,6 +30,10 @@ class StoreReader:
         self.ignored: dict[str, str] = self.settings.get("ignore", {})  # the regions that the run left out
         self._arrays: dict[str, Any] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the caches behind when a lazy answer is sent to a Dask worker."""
+        return StoreReader, (Store(self.store.folder, self.store.provenance),)
+
     @cached_property
     def step(self) -> int:
         """The period of the first frame, for playing the store at one steady rate."""

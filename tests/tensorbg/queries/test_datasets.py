@@ -4,6 +4,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 import xarray as xr
@@ -65,6 +66,17 @@ def test_a_store_of_format_1_answers_every_question(released):
     np.testing.assert_allclose(results.heatmap(), masks.mean(0))
     assert results.objects().area.sum() == masks.sum()
     assert results.events().equals(ds.load().tensorbg.events())
+
+
+def test_lazy_answers_can_be_sent_to_a_cluster(store, released):
+    ds = xr.open_zarr(store)
+    answers = (
+        ds.tensorbg.area(),
+        ds.isel(time=slice(0, 30, 2)).tensorbg.heatmap(),
+        xr.open_zarr(released).tensorbg.mean(),
+    )
+    for answer in answers:
+        xr.testing.assert_identical(cloudpickle.loads(cloudpickle.dumps(answer)).compute(), answer.compute())
 
 
 QUESTIONS = {
