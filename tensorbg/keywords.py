@@ -6,7 +6,7 @@ The keywords are checked where they are used, by the models of the settings and 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from os import PathLike
-from typing import Any, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 
 class SupportsArray(Protocol):
@@ -140,6 +140,9 @@ class RunKeywords(SegmentKeywords, total=False):
     ----------
     regions
         Regions to watch, which queries then know by name.
+    tensor_detail
+        Coarse tensor fields are blurred, and fine ones show the frame as a small photograph does. By default they
+        are coarse, unless `tensor_every` or `tensor_stride` is given.
     tensor_every
         Store tensor fields for every n-th frame; 0 stores none.
     tensor_stride
@@ -163,6 +166,7 @@ class RunKeywords(SegmentKeywords, total=False):
     """
 
     regions: RegionLike | None
+    tensor_detail: Literal["coarse", "fine"] | None
     tensor_every: int | None
     tensor_stride: int | None
     timezone: str | None

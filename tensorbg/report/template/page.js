@@ -2,8 +2,8 @@
 // Names come from files and users, so they are only ever set as text.
 
 const PAGE = 24;
-const MOST_ROWS = 31; // beyond so many days, they run across the chart
-const FULLY = 0.95; // of an interval; files seldom join exactly
+const MOST_ROWS = 31; // With more days than this, the days run across the chart instead of down it.
+const FULLY = 0.95; // This share of an interval counts as all of it, since files seldom join exactly.
 const ORDERS = {
   earliest: (a, b) => a.time - b.time,
   latest: (a, b) => b.time - a.time,
@@ -117,7 +117,7 @@ function drawHours() {
   });
 }
 
-// By the clock on the page, whatever its zone.
+// Compare times as the page prints them, so that the camera's time zone plays no part.
 function touchesHour(event, start) {
   const clock = Date.parse(`${event.when.replace(" ", "T")}Z`);
   return clock < start + 3600e3 && clock + 1000 * event.seconds > start;
