@@ -179,7 +179,7 @@ def test_tensor_fields_agree_with_pyriemann(ds):
 def test_edges_lie_across_the_gradient(tmp_path):
     y, x = np.indices((24, 96))
     picture = np.select([x < 24, x < 48, x < 72], [8 * y, 8 * (x - 24), 4 * (x - 48 + y)], 90).astype(np.uint8)
-    edges = tensorbg.run(record(tmp_path, 0, [picture] * 3), tmp_path / "s.zarr").tensorbg.edges()
+    edges = tensorbg.run(record(tmp_path, 0, [picture] * 3), tmp_path / "s.zarr", tensor_detail="fine").tensorbg.edges()
     found = edges.isel(tensor_time=0).sel(tensor_y=12, tensor_x=[12, 36, 60, 84])
     np.testing.assert_allclose(found.orientation, [0, 90, 135, np.nan], atol=0.1)
     np.testing.assert_allclose(found.coherence, [1, 1, 1, 0], atol=1e-3)
