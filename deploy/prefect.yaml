@@ -14,9 +14,8 @@ deployments:
     schedules:
       - cron: "0 2 * * *"
         timezone: UTC
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
+    # A killed run can keep its slot in Prefect for ever, so tensorbg's own locks prevent overlaps.
+    concurrency_limit: null
     work_pool:
       name: tensorbg
       job_variables:

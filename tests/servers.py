@@ -2,8 +2,10 @@
 
 import json
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -202,3 +204,28 @@ def proxy(endpoint, intercept):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Passes connections on to a port on loopback. Set `state` to "up", "down" (it hangs up) or "frozen"."""
+
+    daemon_threads = True
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), None)
+        self.state, self.port, self._target = "up", self.server_address[1], ("127.0.0.1", port)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def finish_request(self, client, _):
+        with suppress(OSError), socket.create_connection(self._target) as server:
+            other = {client: server, server: client}
+            while self.state != "down":
+                for ready in select.select([] if self.state == "frozen" else list(other), [], [], 0.05)[0]:
+                    if not (data := ready.recv(2**16)):
+                        return
+                    other[ready].sendall(data)
+
+    def __exit__(self, *_):
+        self.state = "down"
+        self.shutdown()
+        self.server_close()

@@ -113,7 +113,8 @@ metadata:
 spec:
   schedule: "0 2 * * *"
   timeZone: Etc/UTC
-  concurrencyPolicy: Forbid
+  # With Forbid, a job that is stuck on a lost node would skip every later night. A run that is replaced resumes.
+  concurrencyPolicy: Replace
   jobTemplate:
     spec:
       backoffLimit: 0 # a run makes its own retries, and a second one would hide that the first was partial

@@ -9,54 +9,54 @@ from typing import Any
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config.files import read_toml, spelled
 from tensorbg_flows.config.request import DATE, FILES, Request, StoreOptions, parse
-from tensorbg_storage.backends.paths import Remote, expanded, place
+from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.regions import KEYS, drawn_regions
 
 SILENT_HOURS = 24
-OWN = ("cameras", "schedule", "sources", "output", "silent_hours")
+NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours")  # Every other key is an option of `run`.
 
 
 @dataclass(frozen=True)
-class Camera:
+class CameraConfig:
     name: str
     request: Request
-    silent_hours: float  # without a new file, after which it has stopped delivering; 0 is never
+    silent_hours: float  # Warn if no new file has come for this long. 0 turns the warning off.
 
 
 @dataclass(frozen=True)
-class Nightly:
+class NightlyConfig:
     path: Path
-    schedule: str | None  # cron
+    schedule: str | None  # a cron line
     timezone: str | None
-    cameras: list[Camera]
-    part: str = ""  # the camera and day to which it is narrowed
+    cameras: list[CameraConfig]
+    subset: str = ""  # the camera and day given to `narrowed`; runs of different subsets may overlap
 
-    def narrowed(self, name: str | None, day: str | None, scheduler: str | None) -> "Nightly":
-        """To one camera or one day, as for a task of a job array; or to another cluster."""
+    def narrowed(self, name: str | None, day: str | None, scheduler: str | None) -> "NightlyConfig":
+        """Keep only the given camera and day, as a task of a job array needs, and use the given Dask scheduler."""
         names = [camera.name for camera in self.cameras]
         if name is not None and name not in names:
             raise TensorbgError(f"{self.path} has no camera {name!r}; use one of {', '.join(names)}")
         given = {"from_date": day, "until_date": day, "scheduler": scheduler}
-        changes = parse(given, StoreOptions)[1].model_dump(exclude_unset=True) | (
-            {"scheduler_file": None} if scheduler else {}
-        )
+        changes = parse(given, StoreOptions)[1].model_dump(exclude_unset=True)
+        if scheduler:
+            changes["scheduler_file"] = None
 
-        def changed(camera: Camera) -> Camera:
+        def changed(camera: CameraConfig) -> CameraConfig:
             request = replace(camera.request, options=camera.request.options.model_copy(update=changes))
-            return Camera(camera.name, request, 0 if day else camera.silent_hours)
+            return CameraConfig(camera.name, request, 0 if day else camera.silent_hours)
 
         cameras = [changed(camera) for camera in self.cameras if name in (None, camera.name)]
-        return replace(self, cameras=cameras, part=f"{name or ''}{day or ''}")
+        return replace(self, cameras=cameras, subset=f"{name or ''}{day or ''}")
 
     def check_schedule(self) -> None:
         if not self.schedule or not self.timezone:
             raise TensorbgError(f'{self.path} needs a schedule, such as "0 2 * * *", and a timezone; or give --once')
 
 
-def read_nightly(path: Path) -> Nightly:
-    """Keys at the top apply to every camera. Relative paths start from the file's folder."""
-    path = expanded(path).absolute()
+def read_nightly(path: Path) -> NightlyConfig:
+    """Read and check the file. Keys at the top apply to every camera, and relative paths start from its folder."""
+    path = expand_user(path).absolute()
     shared = _spelled(read_toml(path))
     tables, schedule = shared.pop("cameras", None), shared.pop("schedule", None)
     try:
@@ -74,11 +74,11 @@ def read_nightly(path: Path) -> Nightly:
     for camera in cameras:
         if (other := owners.setdefault(camera.request.store, camera.name)) != camera.name:
             raise TensorbgError(f"{path}: cameras {other} and {camera.name} have the same output; give each its own")
-    return Nightly(path, schedule, shared.get("timezone"), cameras)
+    return NightlyConfig(path, schedule, shared.get("timezone"), cameras)
 
 
 def _merged(shared: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A camera's regions add to those of all cameras."""
+    """A camera's own keys replace the shared ones, except that its regions are added to the shared regions."""
     both = (key for key in KEYS if key in shared and key in own)
     return shared | own | {key: drawn_regions(shared[key], folder) | drawn_regions(own[key], folder) for key in both}
 
@@ -88,16 +88,17 @@ def _spelled(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_spelling(table: dict[str, Any]) -> None:
-    for key in table.keys() - OWN - StoreOptions.model_fields.keys():
-        if close := ["schedule"] * (key == "cron") or get_close_matches(key, OWN, n=1, cutoff=0.75):
+    for key in table.keys() - NIGHTLY_KEYS - StoreOptions.model_fields.keys():
+        close = ["schedule"] if key == "cron" else get_close_matches(key, NIGHTLY_KEYS, n=1, cutoff=0.75)
+        if close:
             raise TensorbgError(f"unknown key {key!r}; did you mean {close[0]!r}?")
 
 
-def _camera(name: str, table: dict[str, Any], folder: Path) -> Camera:
+def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
     def located(given: object) -> str:
         if not isinstance(given, str) or not given:
             raise TensorbgError('it needs sources = ["a folder"] and output = "another folder"')
-        return str(found) if isinstance(found := place(given), Remote) else os.path.normpath(folder / found)
+        return str(found) if isinstance(found := parse_path(given), S3Path) else os.path.normpath(folder / found)
 
     try:
         _check_spelling(table)
@@ -105,14 +106,16 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> Camera:
         silent_hours = table.pop("silent_hours", SILENT_HOURS)
         if isinstance(silent_hours, bool) or not isinstance(silent_hours, int | float) or not silent_hours >= 0:
             raise TensorbgError(f"silent_hours={silent_hours}: give a number of hours, or 0 for never")
-        if unfit := table.keys() & {"overwrite", "prefect", "start"}:
-            raise TensorbgError(f"{unfit.pop()} is for `tensorbg run` only")
+        if run_only := table.keys() & {"overwrite", "prefect", "start"}:
+            raise TensorbgError(f"{run_only.pop()} is for `tensorbg run` only")
         if DATE not in output:
-            output = str(place(output.removesuffix(".zarr")) / f"{DATE}.zarr")
+            output = str(parse_path(output.removesuffix(".zarr")) / f"{DATE}.zarr")
         table |= {key: located(table[key]) for key in FILES if key in table}
         inputs = [located(source) for source in (sources if isinstance(sources, list) and sources else [sources])]
         request = Request(inputs, output, *parse(table, StoreOptions, folder))
-        Clock(request.options.timezone, request.options.time_format, request.options.start)  # it checks them
+        Clock(
+            request.options.timezone, request.options.time_format, request.options.start
+        )  # This raises if one is wrong.
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None
-    return Camera(name, replace(request, keeps_settings=True, camera=name), silent_hours)
+    return CameraConfig(name, replace(request, keeps_settings=True, camera=name), silent_hours)

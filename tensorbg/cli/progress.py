@@ -13,7 +13,7 @@ LINE_SECONDS = 10  # between lines of progress where no bar can be drawn, as in 
 LONGEST_LINE_SECONDS = 600
 
 
-class _Messages(logging.Handler):
+class _ConsoleHandler(logging.Handler):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._console = console
@@ -22,8 +22,8 @@ class _Messages(logging.Handler):
         self._console.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else None)
 
 
-class _Meter:
-    """Progress as a bar on a terminal, and as ever rarer lines elsewhere."""
+class _ProgressDisplay:
+    """Show progress as a bar on a terminal. Elsewhere, print lines at intervals that grow as the run goes on."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -35,7 +35,7 @@ class _Meter:
         self._next_line: float = LINE_SECONDS
 
     def __call__(self, done: float, total: int) -> None:
-        if self._start is None or done < self._done:  # another day has begun
+        if self._start is None or done < self._done:  # Another day has begun.
             self._start, self._next_line = time.monotonic(), LINE_SECONDS
         self._done = done
         elapsed = time.monotonic() - self._start
@@ -55,15 +55,15 @@ class _Meter:
 def showing_progress() -> Iterator[Callable[[float, int], None]]:
     """Show the messages of the "tensorbg" logger on standard error, and yield the function that moves the bar."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    log, handler, meter = logging.getLogger("tensorbg"), _Messages(console), _Meter(console)
+    log, handler, display = logging.getLogger("tensorbg"), _ConsoleHandler(console), _ProgressDisplay(console)
     level, propagate = log.level, log.propagate
     log.setLevel(logging.INFO)
     log.addHandler(handler)
-    log.propagate = False  # Prefect puts a handler on the root
+    log.propagate = False  # Prefect's handler on the root logger would print each message again.
     try:
-        yield meter
+        yield display
     finally:
-        meter.bar.live.stop()
+        display.bar.live.stop()
         log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate

@@ -115,6 +115,10 @@ def test_kubernetes_closes_dask(manifests, tmp_path):
         assert pod["spec"]["securityContext"]["runAsNonRoot"]
 
 
+def test_a_stuck_job_does_not_skip_later_nights(manifests):
+    assert manifests["CronJob"]["spec"]["concurrencyPolicy"] == "Replace"
+
+
 def test_systemd_accepts_the_unit(deploy, tmp_path):
     text = (deploy / "tensorbg.service").read_text()
     (unit := tmp_path / "tensorbg.service").write_text(text.replace("/opt/tensorbg/bin/tensorbg", sys.executable))

@@ -9,27 +9,33 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 
-import locket
-
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError, TransientError
 from tensorbg_core.plurals import counted
 from tensorbg_flows.cluster.compiling import cache_folder
 from tensorbg_flows.cluster.concurrency import thread_group
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.cluster.pools import Pool, Pools, Stopped, open_pools
-from tensorbg_flows.nightly_config import Camera, Nightly
+from tensorbg_flows.nightly_config import CameraConfig, NightlyConfig
 from tensorbg_flows.run.execution import Outcome, days_of, open_archive, run_days
 from tensorbg_flows.run.stages import faults_told
+from tensorbg_storage.backends.locks import file_lock
 
 log = logging.getLogger("tensorbg")
 
 RETRY_SECONDS = 2, 15  # before the second try and the third
-MOST_CAMERAS = 16  # at once; each holds the listing of its archive
+CONCURRENT_CAMERAS = 16  # Each holds the listing of its archive in memory.
+
+
+class AlreadyRunning(TensorbgError):
+    """Another run of the same file of cameras has not finished."""
 
 
 @dataclass
-class Report:
-    """Damage is told on the night that finds it, so that an old broken file does not spoil every later night."""
+class CameraReport:
+    """What one night did for one camera.
+
+    Damage is a warning only on the night that finds it, so that an old broken file does not spoil every later night.
+    """
 
     camera: str
     lines: list[str] = field(default_factory=list)
@@ -41,39 +47,42 @@ class Report:
         return FAILED if self.failures else PARTIAL if self.warnings else COMPLETE
 
     def __str__(self) -> str:
-        verdict = {COMPLETE: "complete", PARTIAL: "partial", FAILED: "failed"}[self.status]
+        word = {COMPLETE: "complete", PARTIAL: "partial", FAILED: "failed"}[self.status]
         lines = [*self.failures, *self.warnings, *self.lines] or ["Nothing new."]
-        return "\n  ".join([f"{self.camera}: {verdict}", *lines])
+        return "\n  ".join([f"{self.camera}: {word}", *lines])
 
 
-def worst_status(reports: list[Report]) -> int:
+def worst_status(reports: list[CameraReport]) -> int:
     return max((report.status for report in reports), key=[COMPLETE, PARTIAL, FAILED].index)
 
 
-def run_cameras(config: Nightly, run: Callable[[Camera, Pools], Report]) -> list[Report]:
-    """Those on an existing cluster run side by side, and those on this machine in turn."""
-    reports: dict[str, Report] = {}
+def run_cameras(config: NightlyConfig, run: Callable[[CameraConfig, Pools], CameraReport]) -> list[CameraReport]:
+    """Call `run` for each camera: side by side for those on an existing cluster, and in turn for the others."""
+    reports: dict[str, CameraReport] = {}
 
-    def report(camera: Camera) -> None:
+    def report(camera: CameraConfig) -> None:
         reports[camera.name] = run(camera, pools)
 
-    with alone(config), open_pools() as pools, thread_group(MOST_CAMERAS, pools.stopping) as start:
+    with alone(config), open_pools() as pools, thread_group(CONCURRENT_CAMERAS, pools.stopping) as start:
         for camera in sorted(config.cameras, key=lambda camera: not camera.request.options.is_clustered):
-            start(partial(report, camera)) if camera.request.options.is_clustered else report(camera)
+            if camera.request.options.is_clustered:
+                start(partial(report, camera))
+            else:
+                report(camera)
     return [reports[camera.name] for camera in config.cameras]
 
 
-def camera_days(config: Nightly) -> Iterator[tuple[date, str]]:
-    """Those that have footage."""
+def camera_days(config: NightlyConfig) -> Iterator[tuple[date, str]]:
+    """Yield the date and the camera's name for each day on which a camera has footage."""
     for camera in config.cameras:
         with faults_told(camera.request.store):
             yield from ((day, camera.name) for day, _ in days_of(camera.request, open_archive(camera.request)))
 
 
-def run_camera(camera: Camera, pools: Pools, progress: Progress) -> Report:
-    """Whatever goes wrong ends up in the report."""
+def run_camera(camera: CameraConfig, pools: Pools, progress: Progress) -> CameraReport:
+    """Process a camera's outstanding days, and retry after transient errors. Failures go into the report."""
     log.info("Camera %s", camera.name)
-    report = Report(camera.name)
+    report = CameraReport(camera.name)
     for pause in (*RETRY_SECONDS, None):
         outcome, silence = _attempt(camera, pools.of(camera.request.options), progress)
         report.lines += [str(summary) for summary in outcome.summaries.values() if summary.computed]
@@ -95,8 +104,8 @@ def run_camera(camera: Camera, pools: Pools, progress: Progress) -> Report:
     return report
 
 
-def _attempt(camera: Camera, pool: Pool, progress: Progress) -> tuple[Outcome, float]:
-    """With the seconds since the camera last delivered."""
+def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outcome, float]:
+    """Return the outcome of one try, and the seconds since the camera's newest file arrived."""
     try:
         with faults_told(camera.request.store):
             archive = open_archive(camera.request)
@@ -104,19 +113,22 @@ def _attempt(camera: Camera, pool: Pool, progress: Progress) -> tuple[Outcome, f
             return run_days(camera.request, archive, pool, progress), silence
     except TensorbgError as error:
         return Outcome(failures=[error]), 0
-    except Exception as error:  # a fault of our own must not stop the other cameras either
+    except Exception as error:  # A bug of our own must not stop the other cameras either.
         log.exception("Camera %s failed", camera.name)
         return Outcome(failures=[TensorbgError(f"{type(error).__name__}: {error}")]), 0
 
 
 @contextmanager
-def alone(config: Nightly) -> Iterator[None]:
-    """Refuse a second run of the same file by this user on this machine. Each store has a lock of its own too."""
-    name = hashlib.sha256(os.fsencode(f"{config.path.resolve()}{config.part}")).hexdigest()[:16]
+def alone(config: NightlyConfig) -> Iterator[None]:
+    """Refuse a second run of the same file by this user on this machine.
+
+    Between machines, and on a file system without locks, the lease of each store keeps a second run out.
+    """
+    name = hashlib.sha256(os.fsencode(f"{config.path.resolve()}{config.subset}")).hexdigest()[:16]
     with ExitStack() as stack:
-        try:
-            with faults_told("the cache folder"):
-                stack.enter_context(locket.lock_file(str(cache_folder() / f"nightly-{name}.lock"), timeout=0))
-        except locket.LockError:
-            raise TensorbgError(f"a run of {config.path} is still going; the next will catch up") from None
+        with faults_told("the cache folder"):
+            try:
+                stack.enter_context(file_lock(cache_folder() / f"nightly-{name}.lock"))
+            except BlockingIOError:
+                raise AlreadyRunning(f"a run of {config.path} is still going; the next will catch up") from None
         yield
