@@ -73,7 +73,7 @@ class Reporter:
             return work()  # Prefect would queue the task's events, and retry each of them before the process exits.
 
         def run_task(final_state: Callable[[], State[Any]]) -> None:
-            task(final_state, name=name, cache_policy=NO_CACHE, persist_result=False)(return_state=True)
+            task(name=name, cache_policy=NO_CACHE, persist_result=False)(final_state)(return_state=True)
 
         return _track(run_task, work, failure, WAIT_SECONDS)
 
@@ -154,7 +154,7 @@ def run_flow(
         wait.__signature__ = signature  # type: ignore[attr-defined]
         check_api()
         literal = run_name and run_name.replace("{", "{{").replace("}", "}}")  # Prefect fills in a name's braces.
-        flow(wait, name=name, flow_run_name=literal, persist_result=False)(**parameters, return_state=True)
+        flow(name=name, flow_run_name=literal, persist_result=False)(wait)(**parameters, return_state=True)
 
     def reported() -> T:
         with reporting() as reporter:
