@@ -23,12 +23,14 @@ from tensorbg.api import request_for
 from tensorbg_flows.cluster import driver
 from tensorbg_flows.cluster.machine import usable_cores
 from tensorbg_flows.config.files import spelled
+from tensorbg_flows.run import stages
 from tensorbg_flows.run.execution import execute
-from tensorbg_flows.run.stages import Run, Summary
+from tensorbg_flows.run.outcome import Summary
 from tensorbg_storage.footage.archive import index
 from tensorbg_storage.footage.packed import Packed
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.store.store import Totals
+from tensorbg_storage.store.update.resume import ResumePlan
 
 DAYS, UNITS = 112, 1800  # a day
 FILES = 24  # a day
@@ -57,18 +59,18 @@ def _drive(folder: Path, flags: str) -> tuple[float, list[int]]:
     options = {spelled(key[2:]): value for key, value in zip(words[::2], words[1::2], strict=True)}
     request = request_for(folder / "in", folder / "out/{date}.zarr", options | {"segment": FRAMES, "prefect": False})
 
-    def summary(run: Run) -> Summary:
+    def summary(resume: ResumePlan, *_: object) -> Summary:
         """The units have left no receipts to sum up."""
-        assert run.claim.store.published() == run.layout.count == UNITS * FRAMES
+        assert resume.new.published() == resume.new.layout.count == UNITS * FRAMES
         peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024)
-        return Summary(run.claim.store.folder.path, Totals(run.layout.count, 0, 0), run.layout.count, 1, 0, [])
+        return Summary(resume.new.folder.path, Totals(resume.new.layout.count, 0, 0), resume.new.layout.count, 1, 0, [])
 
     with (
         patch.object(driver, "unit", unit),
         patch.object(index, "index_video", _blank),
         patch.object(index.Index, "prepare", lambda *_: None),
         patch.dict(index._KINDS, Blank=Blank),
-        patch.object(Run, "publish", summary),
+        patch.object(stages, "publish", summary),
     ):
         start = time.perf_counter()
         outcome = execute(request)

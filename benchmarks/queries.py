@@ -22,7 +22,7 @@ from tensorbg_storage.backends.folder import RECEIPTS, folder_at
 from tensorbg_storage.store.receipts import Receipt, read_receipts
 from tensorbg_storage.store.schema import SHARD_FRAMES
 from tensorbg_storage.store.shard import write_shard
-from tensorbg_storage.store.update.resume import locked
+from tensorbg_storage.store.update.replacement import finish, locked
 
 SHAPE, FRAMES = footage.FULL_HD[::-1], 2_000_100
 KINDS, EVERY, LENGTH = 12, 10, 150  # of visits; one in every tenth shard, for half of it: 5% of the frames
@@ -47,11 +47,11 @@ def _day(path: Path, day: date, kinds: Path) -> None:
     """Each shard is a copy of one of a few that were written in earnest."""
     minutes = [(f"{day}T{n // 60:02}:{n % 60:02}", min(1500, FRAMES - 1500 * n)) for n in range(-(-FRAMES // 1500))]
     with locked(folder := folder_at(path)):
-        claim = begin_store(folder, SHAPE, minutes, footage.RATE)
+        plan = begin_store(folder, SHAPE, minutes, footage.RATE)
         receipts = [
-            read_receipts(folder_at(kinds / str(kind)), claim.pending[:1]).popitem()[1] for kind in range(KINDS + 1)
+            read_receipts(folder_at(kinds / str(kind)), plan.pending[:1]).popitem()[1] for kind in range(KINDS + 1)
         ]
-        for number, shard in enumerate(claim.pending):
+        for number, shard in enumerate(plan.pending):
             kind = KINDS if number % EVERY else number // EVERY % KINDS
             keys = {key: re.sub("/c/0", f"/c/{number}", key) for key in receipts[kind].files}
             for old, new in keys.items():
@@ -60,13 +60,13 @@ def _day(path: Path, day: date, kinds: Path) -> None:
             files = {new: receipts[kind].files[old] for old, new in keys.items()}
             receipt = Receipt(shard.start, shard.stop, 0, receipts[kind].foreground, files)
             (path / RECEIPTS / f"{shard.start:010}-{shard.stop:010}.json").write_text(json.dumps(receipt._asdict()))
-        claim.end()
+        finish(plan)
 
 
 def _archive(folder: Path) -> None:
     for kind in range(KINDS + 1):
         with locked(sample := folder_at(folder / ".kinds" / str(kind))):
-            layout = begin_store(sample, SHAPE, [(None, SHARD_FRAMES)], footage.RATE).store.layout
+            layout = begin_store(sample, SHAPE, [(None, SHARD_FRAMES)], footage.RATE).new.layout
             empty = (Result(number, True, np.zeros(SHAPE, bool), {}) for number in range(SHARD_FRAMES))
             write_shard(sample, layout, range(SHARD_FRAMES), _visit(kind) if kind < KINDS else empty)
     for day in (date(2026, 3, 1) + timedelta(n) for n in range(30)):

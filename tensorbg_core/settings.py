@@ -57,7 +57,7 @@ class Settings(BaseModel):
     tensor_detail: Literal["coarse", "fine"] | None = Field(
         None,
         description="`coarse` tensor fields are blurred to match their stride, and `fine` ones show the frame as a "
-        "small photograph does; if not set, coarse, or fine if `tensor_every` or `tensor_stride` is given",
+        "small photograph does; if not set, coarse, or fine if `tensor_stride` is given",
     )
     tensor_every: int | None = Field(
         None,
@@ -111,8 +111,7 @@ class Settings(BaseModel):
 
     def _fields_for(self, footage: Footage) -> dict[str, Any]:
         """Choose the detail, stride and interval of the tensor fields, where they are not set."""
-        is_default = self.tensor_every is None and self.tensor_stride is None
-        detail = self.tensor_detail or ("coarse" if is_default else "fine")
+        detail = self.tensor_detail or ("coarse" if self.tensor_stride is None else "fine")
         stride, every = self.tensor_stride or FINE_STRIDE, FINE_EVERY[self.method.has_background_tensor]
         if detail == "coarse":
             usual = min(max(round(max(footage.shape) / COARSE_POINTS), COARSE_STRIDES[0]), COARSE_STRIDES[-1])

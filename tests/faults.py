@@ -22,13 +22,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import xarray as xr
+from tensorbg_storage.store.damage import find_damage
 
 import tensorbg
 from archives import NOON, record_run
 from runs import PATIENCE_SECONDS, assert_same_values, command, flags_for, free_port, started, stored_values, wait_until
 from servers import BUCKET, S3, Cluster
 from tensorbg_storage.backends.folder import LOCK, folder_at
-from tensorbg_storage.store.damage import find_damage
 from tensorbg_storage.store.store import Store
 
 FAULTS = ("worker killed", "driver killed", "scheduler lost", "Ctrl-C", "SIGTERM", "disk full", "S3 restarted")

@@ -13,7 +13,7 @@ import xarray as xr
 from tensorbg_core.methods import DEFAULT_METHOD, METHODS
 
 SHAPE = (46, 70)
-QUICK = "gmm"  # for tests of the machinery: every tile of the default method models the whole frame
+QUICK = "gmm"  # for tests of the machinery: it is quick, and works in tiles
 PATIENCE_SECONDS = 240  # only to end a test that hangs
 
 

@@ -6,45 +6,40 @@ import numpy as np
 
 from tensorbg_core.detector import Result
 from tensorbg_core.settings import Settings
-from tensorbg_storage.backends.folder import folder_at
+from tensorbg_storage.backends.opening import folder_at
+from tensorbg_storage.footage.archive.archive import ALWAYS, Selection
+from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.packed import Packed
-from tensorbg_storage.footage.source import Source, Stretch
+from tensorbg_storage.footage.source import Stretch
 from tensorbg_storage.store.records import Gone
-from tensorbg_storage.store.schema import Layout
 from tensorbg_storage.store.shard import write_shard
-from tensorbg_storage.store.update.growth import Timeline
-from tensorbg_storage.store.update.resume import Claim, locked
+from tensorbg_storage.store.update.replacement import begin, finish, locked
+from tensorbg_storage.store.update.resume import plan_resume
 
 SECOND = 10**9
 
 
-def begin_store(folder, shape, files, rate=10, timezone=None, summarised=True, regions=None):
+def begin_store(folder, shape, files, rate=10, timezone=None, regions=None):
     """`files` are pairs of a start and a count of frames. Starts are UTC as text, or None for no clock."""
-    stretches, end = [], 0
+    entries = []
     for number, (start, count) in enumerate(files):
         times, path = Packed(np.arange(count) * SECOND // rate), Path(f"/recordings/{number}.mp4")
         part = Gone(path, 1, str(number), (0,), shape, rate, times, (), (), count * SECOND // rate)
         named = None if start is None else int(np.datetime64(start, "ns").astype(np.int64))
-        stretches.append(Stretch(str(path), part, range(count), end if named is None else named, named))
-        end += part.duration
-    source = Source(tuple(stretches), [], {})
-    layout = Layout(source.count, shape, dated=source.dated, summarised=summarised)
-    settings = Settings.parse({"tensor_every": 0}).record() | {"timezone": timezone}
-    claim = Claim(folder, None, Timeline(source, None, np.arange(source.count), source.times), layout, settings, 0)
-    claim.label("", regions or {})
-    claim.begin()
-    return claim
+        entries.append(Stretch.whole(str(path), part, named))
+    selection = Selection([], Clock(timezone), ALWAYS, entries)
+    plan = plan_resume(folder, None, selection, Settings.parse({"tensor_every": 0}), regions=regions)
+    begin(plan)
+    return plan
 
 
 def write_store(path, masks, files=None, valid=None, **options):
     with locked(folder := folder_at(path)):
-        claim = begin_store(folder, masks.shape[1:], files or [(None, len(masks))], **options)
+        plan = begin_store(folder, masks.shape[1:], files or [(None, len(masks))], **options)
         valid = np.ones(len(masks), bool) if valid is None else valid
-        for shard in claim.pending:
-            write_shard(
-                folder, claim.store.layout, shard, (Result(n, valid[n], masks[n] & valid[n], {}) for n in shard)
-            )
-        claim.end()
+        for shard in plan.pending:
+            write_shard(folder, plan.new.layout, shard, (Result(n, valid[n], masks[n] & valid[n], {}) for n in shard))
+        finish(plan)
     return path
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config.files import read_toml, spelled
-from tensorbg_flows.config.request import DATE, FILES, Request, StoreOptions, parse
+from tensorbg_flows.config.request import FILES, Request, StoreOptions, parse
 from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
+from tensorbg_storage.daily import DATE
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.regions import KEYS, drawn_regions
 

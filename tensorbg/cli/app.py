@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -11,11 +12,10 @@ from typing import Annotated, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
-from tensorbg.cli.commands import evaluate
-from tensorbg.cli.commands import queries as questions
-from tensorbg.cli.commands import render as pictures
+from tensorbg.cli.commands import evaluate, queries, render
 from tensorbg.cli.commands.report import report
 from tensorbg_core.errors import TensorbgError
+from tensorbg_flows.prefect.shutdown import exiting_promptly
 
 NOT_OPTIONS = ("input", "output", "assignments", "config", "dry_run")
 
@@ -89,9 +89,9 @@ def run(
     segment
         Frames in a unit of work. Recursive models start afresh in each; 0 is one unbroken recursion.
     tensor_every
-        Store tensor fields for every n-th frame; 0 stores none.
+        Store tensor fields for every n-th frame; 0 stores none. By default, about one a minute.
     tensor_stride
-        Store tensor fields at every n-th pixel.
+        Store fine tensor fields, which show faces and number plates, at every n-th pixel. By default they are blurred.
     source_fps
         Frames a second, for images and for streams without timestamps.
     timezone
@@ -135,11 +135,11 @@ def run(
     request = request_for(input, output, options | {key: value for key, value in flags.items() if value is not None})
 
     from tensorbg.cli.progress import showing_progress
-    from tensorbg_flows.run import dry_run as rehearsal
+    from tensorbg_flows.run.dry_run import describe_work
     from tensorbg_flows.run.execution import execute
 
     if dry_run:
-        for line in rehearsal.dry_run(request):
+        for line in describe_work(request):
             print(line)
         return 0
     with showing_progress() as progress:
@@ -185,18 +185,18 @@ def nightly(
         raise TensorbgError("--camera, --day and --scheduler are for one run; add --once")
     cameras = read_nightly(config).narrowed(camera, day, scheduler)
 
-    from tensorbg.cli import nightly as nights
+    from tensorbg.cli import nightly as forms
 
     if list_days:
-        return nights.list_days(cameras)
-    return nights.run_once(cameras) if once else nights.serve(cameras, port)
+        return forms.list_days(cameras)
+    return forms.run_once(cameras) if once else forms.serve(cameras, port)
 
 
-app.command(questions.events)
-app.command(questions.activity)
-app.command(pictures.render)
-app.command(pictures.clips)
-app.command(pictures.preview)
+app.command(queries.events)
+app.command(queries.activity)
+app.command(render.render)
+app.command(render.clips)
+app.command(render.preview)
 app.command(report)
 
 
@@ -215,6 +215,22 @@ def verify(store: str, /) -> int:
     from tensorbg.cli.verify import verify_all
 
     return verify_all(store)
+
+
+@app.command
+def upgrade(store: str, /, *, remove_fields: bool = False) -> int:
+    """Save a store, or each in a folder, in today's format. It needs no footage, and changes no mask.
+
+    Parameters
+    ----------
+    store
+        A store, or a folder of stores.
+    remove_fields
+        Also delete the tensor fields for good, and store none when the store grows.
+    """
+    from tensorbg.cli.verify import upgrade_all
+
+    return upgrade_all(store, remove_fields)
 
 
 app.command(evaluate.evaluate)
@@ -238,7 +254,13 @@ def demo(*, output: Annotated[Path, Parameter(alias="-o")] = Path("tensorbg-demo
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command. This is the one place where errors become messages."""
+    """Run a command: that of the process, or the one in `arguments`."""
+    with exiting_promptly() if arguments is None else nullcontext():
+        _run_command(arguments)
+
+
+def _run_command(arguments: Sequence[str] | None) -> None:
+    """This is the one place where errors become messages."""
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         if status := app(arguments, exit_on_error=False, print_error=False):

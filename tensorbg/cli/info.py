@@ -1,7 +1,6 @@
 """A store in a few lines."""
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.times import Calendar
+from tensorbg.queries.times import Calendar, clock_text
 from tensorbg_core.regions import corners
 from tensorbg_storage.store.records import Record
 from tensorbg_storage.store.store import Store

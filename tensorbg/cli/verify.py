@@ -1,53 +1,79 @@
-"""`tensorbg verify`: reading every file of some stores, and saying what is wrong."""
+"""`tensorbg verify` and `tensorbg upgrade`: the upkeep of stores, which needs no footage."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place, place
-from tensorbg_storage.store.damage import find_damage, note_damage
-from tensorbg_storage.store.lease import leased
-from tensorbg_storage.store.schema import SHARD_FRAMES
-from tensorbg_storage.store.store import Damage, Store, find_stores
+from tensorbg_storage.backends.folder import Folder, folder_at
+from tensorbg_storage.backends.paths import place
+from tensorbg_storage.store.schema import FORMAT, METADATA, SHARD_FRAMES
+from tensorbg_storage.store.store import Damage, Store, find_stores, read_root
+from tensorbg_storage.store.update.damage import confirm_damage, find_damage
+from tensorbg_storage.store.update.replacement import locked
+from tensorbg_storage.store.update.upgrade import remove_fields, upgrade
 
 LISTED = 20  # faults of each store
 
 
 def verify_all(location: str) -> int:
-    """Returns the exit status."""
-    return int(not all([_verify(path) for path in find_stores(location)]))  # noqa: C419 (none may be skipped)
+    """Read every file of the stores at a location, print what is wrong, and return the exit status."""
+    return _for_each_store(location, _verify, "not checked")
 
 
-def _verify(path: Place) -> bool:
-    try:
-        store = Store.open(path)
-        damage, remedy = _noted(store, find_damage(store))
-    except (TensorbgError, OSError) as error:
-        print(f"{path}: not checked: {error}")
-        return False
+def upgrade_all(location: str, without_fields: bool) -> int:
+    """Save the stores at a location in today's format, and return the exit status."""
+    return _for_each_store(location, partial(_upgrade, without_fields=without_fields), "not upgraded")
+
+
+def _for_each_store(location: str, work: Callable[[Folder], bool], failure: str) -> int:
+    status = 0
+    for path in find_stores(location):
+        try:
+            status |= not work(folder_at(path))
+        except (TensorbgError, OSError) as error:
+            print(f"{path}: {failure}: {error}")
+            status = 1
+    return status
+
+
+def _upgrade(folder: Folder, without_fields: bool) -> bool:
+    with locked(folder) as lease:
+        store = Store(lease.guarded, read_root(folder).provenance)
+        store = remove_fields(store) if without_fields else upgrade(store)
+    print(f"{folder.path}: format {FORMAT}, {'with' if store.layout.fields else 'no'} tensor fields")
+    return True
+
+
+def _verify(folder: Folder) -> bool:
+    root = read_root(folder)
+    if root.is_installing or root.is_from_backup:
+        with locked(folder):  # Taking the lease mends both.
+            mended = f"restored its {METADATA}" if root.is_from_backup else "finished an interrupted replacement"
+        print(f"{folder.path}: {mended}")
+    store = Store(folder, read_root(folder).provenance)
+    damage, remedy = _confirm(store, find_damage(store))
+    count = store.layout.count
     if not damage:
-        shown, count = store.published(), store.layout.count
-        print(f"{path}: sound, {shown:,} frames" + f" of {count:,} so far" * (shown < count))
+        shown = store.published()
+        print(f"{folder.path}: sound, {shown:,} frames" + (f" of {count:,} so far" if shown < count else ""))
         return True
-    lines = list(_lines(damage, store.layout.count))
-    more = [f"and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
-    print(f"{path}: damaged", *lines[:LISTED], *more, remedy, sep="\n  ")
+    lines = list(damage.labels)
+    for start, fault in damage.shards.items():
+        lines.append(f"frames {start:,} to {min(start + SHARD_FRAMES, count) - 1:,}: {fault}")
+    if len(lines) > LISTED:
+        lines[LISTED:] = [f"and {len(lines) - LISTED:,} more"]
+    print(f"{folder.path}: damaged", *lines, remedy, sep="\n  ")
     return False
 
 
-def _noted(store: Store, damage: Damage) -> tuple[Damage, str]:
-    """With what to do about it."""
+def _confirm(store: Store, damage: Damage) -> tuple[Damage, str]:
+    """Rule out that a run was at work, and note the damage in the store. Returns it, and what to do about it."""
     try:
         if damage or store.damage():
-            with leased(store.folder) as lease:
-                damage = note_damage(lease, damage)
+            with locked(store.folder) as lease:
+                damage = confirm_damage(Store(lease.guarded, read_root(store.folder).provenance), damage)
     except TensorbgError as error:
         return damage, f"This is not confirmed, nor noted for the next run: {error}"
     if damage and not all(place(source.path).exists() for source in store.provenance.sources):
         return damage, "Some sources are gone. Restore these files from a backup, or the same run saves what it can."
     return damage, "The same `tensorbg run` or `nightly` now computes these again."
-
-
-def _lines(damage: Damage, count: int) -> Iterator[str]:
-    yield from damage.labels
-    for start, fault in damage.shards.items():
-        yield f"frames {start:,} to {min(start + SHARD_FRAMES, count) - 1:,}: {fault}"

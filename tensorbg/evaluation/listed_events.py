@@ -11,8 +11,8 @@ import numpy as np
 
 from tensorbg.evaluation.csv_rows import Row, read_rows
 from tensorbg.evaluation.time_parser import TimeParser, frame_number, has_date
-from tensorbg.queries.cameras import Camera
-from tensorbg.queries.reading import Reading
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.times import Calendar
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.timing import SECOND
@@ -30,7 +30,7 @@ class ListedEvent(NamedTuple):
 
 
 def read_listed(
-    path: Path, cameras: Mapping[str, Camera], regions: list[str], calendar: Calendar, observed: range
+    path: Path, cameras: Mapping[str, StoredCamera], regions: list[str], calendar: Calendar, observed: range
 ) -> list[ListedEvent]:
     """Read a CSV list of events, in any of the forms that docs/scoring.md describes.
 
@@ -47,10 +47,10 @@ def read_listed(
 @dataclass
 class _RowReader:
     path: Path
-    cameras: Mapping[str, Camera]
+    cameras: Mapping[str, StoredCamera]
     names: dict[str, list[str]]
     parser: TimeParser
-    readings: dict[str | None, Reading] = field(default_factory=dict)  # by camera
+    readers: dict[str | None, StoreReader] = field(default_factory=dict)  # by camera
 
     def listed(self, row: Row) -> ListedEvent:
         camera, region = (self._name(row, role) for role in ("camera", "region"))
@@ -86,18 +86,18 @@ class _RowReader:
 
     def _frame_time(self, camera: str | None, text: str) -> int:
         """Return the time of a frame, even if sampling left it out or it lies beyond the end."""
-        if camera not in self.readings:
-            self.readings[camera] = self._only_store(camera)
-        number, reading = frame_number(text), self.readings[camera]
-        place = max(0, int(np.searchsorted(reading.frames, number, "right")) - 1)
-        beyond = (number - int(reading.frames[place])) * SECOND / reading.store.provenance.frame_rate
-        return int(reading.times[place]) + round(min(beyond, 2**60))
+        if camera not in self.readers:
+            self.readers[camera] = self._only_store(camera)
+        number, reader = frame_number(text), self.readers[camera]
+        place = max(0, int(np.searchsorted(reader.frames, number, "right")) - 1)
+        beyond = (number - int(reader.frames[place])) * SECOND / reader.store.provenance.frame_rate
+        return int(reader.times[place]) + round(min(beyond, 2**60))
 
-    def _only_store(self, camera: str | None) -> Reading:
+    def _only_store(self, camera: str | None) -> StoreReader:
         stores = [path for name, each in self.cameras.items() if camera in (None, name) for _, path in each.stores]
-        if len(stores) != 1 or not len((reading := Reading(Store.open(stores[0]))).times):
+        if len(stores) != 1 or not len((reader := StoreReader(Store.open(stores[0]))).times):
             raise ValueError("frames are numbered within one store; give a single store that has frames, or list times")
-        return reading
+        return reader
 
     def _name(self, row: Row, role: str) -> str | None:
         """Match a name in any case, and without the apostrophe that `events --format csv` puts before a formula."""

@@ -11,9 +11,9 @@ import pandas as pd
 
 from tensorbg.evaluation.listed_events import ListedEvent, read_listed
 from tensorbg.queries.cameras import find_cameras
-from tensorbg.queries.events import ROUNDING, Findings
+from tensorbg.queries.questions.event_rules import EventRules
+from tensorbg.queries.questions.events import ROUNDING, Findings
 from tensorbg.queries.results import Results
-from tensorbg.queries.rules import Rules
 from tensorbg.queries.times import Calendar, duration
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.regions import WHOLE
@@ -41,7 +41,7 @@ def compare(location: str, results: Results, path: Path, tolerance: str, keyword
     """
     slack, given = duration(tolerance, "tolerance") + ROUNDING, dict(keywords)
     region, ignore = given.pop("region"), given.pop("ignore")
-    findings = results.findings(region, ignore, rules := Rules.of(**given), peaks=True)
+    findings = results.findings(region, ignore, rules := EventRules.of(**given), peaks=True)
     events, by_camera = results.event_table(findings, rules.pad), {camera.name: found for camera, found in findings}
     starts = pd.Index(events["start_time"]).as_unit("ns").asi8
     stops = starts + np.rint(events["duration"].to_numpy() * SECOND).astype(np.int64)

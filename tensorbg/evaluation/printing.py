@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from tensorbg.cli.tables import EVENT_COLUMNS, clock_text, print_table
+from tensorbg.cli.tables import EVENT_COLUMNS, print_table
 from tensorbg.evaluation.listed_events import ListedEvent
 from tensorbg.evaluation.matching import Comparison
+from tensorbg.queries.times import clock_text
 
 
 def print_comparison(comparison: Comparison, as_json: bool) -> None:

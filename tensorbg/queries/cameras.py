@@ -61,8 +61,6 @@ class StoredCamera:
             if indices := reader.indices(span):
                 yield reader, indices
 
-    readings = readers  # old name
-
     @cached_property
     def first_shape(self) -> tuple[int, int]:
         """The frame size of the earliest store. A query's pixels are of this size, whatever its time range."""
@@ -141,9 +139,6 @@ class StoredCamera:
             self.warn(f"{reader.path} has damaged shards, which count as not observed until the next run mends them")
         if not self.dataset_reader and (published := len(reader.times)) < reader.layout.count:
             self.warn(f"{reader.path} is unfinished: only {published:,} of its {reader.layout.count:,} frames count")
-
-
-Camera = StoredCamera  # old name
 
 
 def find_cameras(location: Location, names: Iterable[str] | None = None) -> list[StoredCamera]:

@@ -20,8 +20,10 @@ from tensorbg_storage.backends.paths import place
 from tensorbg_storage.daily import DailyPath
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.store.migration import migrated_attributes
+from tensorbg_storage.store.records import Provenance
 from tensorbg_storage.store.schema import MASK, SHARD_FRAMES
-from tensorbg_storage.store.store import Damage, Provenance, Store, is_store
+from tensorbg_storage.store.store import Damage, Store, is_store
 
 
 class DatasetReader(StoreReader):
@@ -174,7 +176,7 @@ def _described_store(dataset: xr.Dataset) -> Store:
     if "tensorbg_format" not in dataset.attrs or isinstance(dataset.attrs.get("layout"), str):
         raise TensorbgError("this needs a dataset that was opened from a tensorbg store and still has its attributes")
     path = place(dataset.encoding.get("source") or "dataset").absolute()
-    return Store(folder_at(path), Provenance.model_validate(dataset.attrs))
+    return Store(folder_at(path), Provenance.model_validate(migrated_attributes(dataset.attrs)))
 
 
 def _described_camera(dataset: xr.Dataset) -> StoredCamera:

@@ -217,8 +217,6 @@ class Results:
         """Yield each store that has frames in the time range, with its camera and the indices of those frames."""
         return ((camera, *found) for camera in self.cameras for found in camera.readers(self.span))
 
-    readings = readers  # old name
-
     def findings(
         self, region: RegionLike | None, ignore: RegionLike | None, rules: EventRules, peaks: bool
     ) -> list[tuple[StoredCamera, Findings]]:

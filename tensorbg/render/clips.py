@@ -100,8 +100,8 @@ class _FrameFinder:
     def _playbacks(self, event: Any, first: pd.Timestamp, last: pd.Timestamp) -> list[Playback]:
         if event.store == event.end_store:
             return [self._playback(event.store)]
-        readings = self._cameras[event.camera].readings(range(first.value, last.value + 1))
-        return [reading.playback for reading, _ in readings]
+        readers = self._cameras[event.camera].readers(range(first.value, last.value + 1))
+        return [reader.playback for reader, _ in readers]
 
 
 def _save_clip(pieces: list[StoreFrames], path: Path, title: str) -> None:

@@ -13,20 +13,19 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.times import Calendar, duration
+from tensorbg.queries.times import Calendar, clock_text, duration
 from tensorbg.render.motion import Thumbnailer, changed_share
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import ahead
 from tensorbg_storage.footage import Clock, Source
-from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Entry, Selection
+from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
 from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.archive.recordings import Recording
 from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.footage.frames import Orientation, Picture
 from tensorbg_storage.footage.images import index_images
-from tensorbg_storage.footage.source import Part
+from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.footage.timing import DEFAULT_RATE, SECOND, steady_times, usual_rate
 from tensorbg_storage.footage.video.demuxer import Demuxer
 
@@ -90,7 +89,8 @@ class ExcerptArchive(Archive):
             recording, offset = self._excerpt(self.recordings[number], wanted, scratch / f"{number}.mp4")
             if isinstance(part := self.index.part(recording), Part):
                 begins.append(self.begins[number] + offset)
-                chosen.entries.append(Entry(recording, begins[-1] if self.dated else None, part))
+                named = begins[-1] if self.dated else None
+                chosen.entries.append(Stretch.whole(recording.key, part, named, recording.stamp))
             else:
                 chosen.faults[recording.key] = part
         source = lay_out(chosen)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from tensorbg.queries.cameras import Camera
+from tensorbg.queries.cameras import StoredCamera
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends import atomic
 from tensorbg_storage.backends.paths import Location, Place, Remote, place
@@ -78,7 +78,7 @@ def outside_stores(given: Location) -> Path:
     return path
 
 
-def recorded_footage(cameras: Iterable[Camera]) -> Iterator[Place]:
+def recorded_footage(cameras: Iterable[StoredCamera]) -> Iterator[Place]:
     """Yield the sources of the cameras' stores, and of the other days and cameras of their archives."""
     for path in _with_neighbours(cameras):
         # A neighbour may be no store at all, or one that cannot be read. That should not stop the command.
@@ -86,7 +86,7 @@ def recorded_footage(cameras: Iterable[Camera]) -> Iterator[Place]:
             yield from (place(record.path) for record in Store.open(path).provenance.sources)
 
 
-def _with_neighbours(cameras: Iterable[Camera]) -> set[Place]:
+def _with_neighbours(cameras: Iterable[StoredCamera]) -> set[Place]:
     """An archive is laid out as `camera/day.zarr`, so the neighbours of a day lie in the folders beside its own."""
     stores = [(day, path) for camera in cameras for day, path in camera.stores]
     folders = {path.parent for _, path in stores}
@@ -155,11 +155,3 @@ def save_image(path: Path, image: Image.Image, title: str = "") -> None:
     text.add_text("Title", title)
     with writing(path) as temporary:
         image.save(temporary, pnginfo=text, comment=COMMENT, quality=JPEG_QUALITY, subsampling="4:4:4")
-
-
-# The report still imports these names.
-replacing, sources_of_cameras, spare_sources = writing, recorded_footage, refuse_footage
-
-
-def output_file(given: str, suffixes: Collection[str]) -> Path:
-    return checked_file(given, suffixes, overwrite=True, footage=())

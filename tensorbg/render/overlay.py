@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.areas import box_of
-from tensorbg.queries.reading import Reading, chunks_of
+from tensorbg.queries.questions.area import bounding_box
+from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.results import Results
+from tensorbg.queries.times import clock_text
 from tensorbg.render.outputs import writing
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
@@ -34,53 +34,53 @@ def write_overlay(results: Results, output: Path) -> int:
         names = ", ".join(camera.name for camera in results.cameras)
         raise TensorbgError(f"a video shows one camera, and there are {names}; choose one with --camera")
     steps = []
-    for _, reading, rows in results.readings():
-        _check_footage_exists(reading, rows)
-        steps.append(reading.step)
+    for _, reader, rows in results.readers():
+        _check_footage_exists(reader, rows)
+        steps.append(reader.step)
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
-    frames = (frame for _, reading, rows in results.readings() for frame in _overlaid(results, reading, rows))
+    frames = (frame for _, reader, rows in results.readers() for frame in _overlaid(results, reader, rows))
     with writing(output) as temporary, closing(frames):
         return write_video(temporary, frames, SECOND / steps[0], crf=CRF, tags={"comment": NOT_FOOTAGE})
 
 
-def _check_footage_exists(reading: Reading, rows: range) -> None:
+def _check_footage_exists(reader: StoreReader, rows: range) -> None:
     """Raise `SourceGone` for a missing recording now, and not after an hour of encoding."""
-    recordings, _ = reading.playback.trace(reading.frames[rows.start : rows.stop])
+    recordings, _ = reader.playback.trace(reader.frames[rows.start : rows.stop])
     for recording in np.unique(recordings).tolist():
-        if not place(reading.playback.records[recording].path).exists():
-            reading.playback.part(recording)
+        if not place(reader.playback.records[recording].path).exists():
+            reader.playback.part(recording)
 
 
-def _overlaid(results: Results, reading: Reading, rows: range) -> Iterator[OutputFrame]:
+def _overlaid(results: Results, reader: StoreReader, rows: range) -> Iterator[OutputFrame]:
     @lru_cache(1)
     def clock(second: int) -> str:
         return clock_text(results.calendar.shown([second * SECOND])[0])
 
-    numbers = reading.frames[rows.start : rows.stop]
-    frames, displays = reading.playback.frames(numbers), reading.playback.displays(numbers)
-    columns = rows, frames, displays, reading.valid(rows), _masks(reading, rows)
+    numbers = reader.frames[rows.start : rows.stop]
+    frames, displays = reader.playback.frames(numbers), reader.playback.displays(numbers)
+    columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows)
     for row, frame, display, valid, mask in zip(*columns, strict=True):
         y, u, v = (plane.copy() for plane in frame.yuv())
-        caption = clock(int(reading.times[row]) // SECOND)
+        caption = clock(int(reader.times[row]) // SECOND)
         if not (valid and frame.valid):
             caption += " damaged"
         elif mask is not None:
             _tint((y, u, v), mask)
         if len(y) >= LEAST_CAPTIONED_ROWS:
             _add_caption((y, u, v), caption)
-        yield OutputFrame((y, u, v), reading.step, display)
+        yield OutputFrame((y, u, v), reader.step, display)
 
 
-def _masks(reading: Reading, rows: range) -> Iterator[Mask | None]:
+def _masks(reader: StoreReader, rows: range) -> Iterator[Mask | None]:
     """Yield each frame's mask, or None in a chunk that has no foreground and need not be read."""
     for chunk in chunks_of(rows):
-        yield from reading.masks(chunk) if reading.busy(chunk) else [None] * len(chunk)
+        yield from reader.masks(chunk) if reader.busy(chunk) else [None] * len(chunk)
 
 
 def _tint(planes: Planes, mask: Mask) -> None:
     """Mix the foreground with the tint in equal parts, in place."""
-    if (box := box_of(mask)) is None:
+    if (box := bounding_box(mask)) is None:
         return
     top, left = box.top // 2, box.left // 2
     inside = mask[2 * top : box.bottom, 2 * left : box.right]

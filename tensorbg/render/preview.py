@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tensorbg.cli.tables import clock_text
-from tensorbg.queries.areas import side_by_side
+from tensorbg.queries.threads import thread_map
+from tensorbg.queries.times import clock_text
 from tensorbg.render.excerpts import ExcerptArchive
 from tensorbg.render.motion import Thumbnailer, changed_share
 from tensorbg_core.detector import Detector
@@ -157,7 +157,7 @@ class _QuickFootage:
         reach = max(SEARCH_FRAMES, round(SEARCH_SECONDS * self.rate))
         spread = np.linspace(max(0, near - reach), min(self.count - 1, near + reach), SEARCH_FRAMES).astype(int)
         batches = np.array_split(np.unique(self._nearer_keyframes(self.numbers[spread])), usable_cores())
-        found = dict(pair for batch in side_by_side(thumbnails, batches) for pair in batch)
+        found = dict(pair for batch in thread_map(thumbnails, batches) for pair in batch)
         if not found:
             raise TensorbgError("the frames of this stretch are damaged; choose another with --at")
         usual = np.median(list(found.values()), axis=0)
@@ -173,5 +173,5 @@ class _QuickFootage:
 
     def _load(self, numbers: Integers) -> None:
         batches = np.array_split(numbers, usable_cores())
-        frames = side_by_side(lambda batch: list(self._source.frames(batch)), batches)
+        frames = thread_map(lambda batch: list(self._source.frames(batch)), batches)
         self._cache.update(zip(numbers.tolist(), (frame for batch in frames for frame in batch), strict=True))

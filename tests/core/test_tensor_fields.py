@@ -142,10 +142,10 @@ def test_coarse_fields_take_no_more_space_than_fine_ones(shape):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"tensor_every": 10}, ("fine", 4, 10)),
+        ({"tensor_every": 10}, ("coarse", 16, 10)),
         ({"tensor_stride": 1}, ("fine", 1, 15_000)),
         ({"tensor_detail": "fine", "method": "tensor-log"}, ("fine", 4, 250)),
-        ({"tensor_detail": "coarse", "tensor_every": 10}, ("coarse", 16, 10)),
+        ({"tensor_detail": "fine", "tensor_every": 10}, ("fine", 4, 10)),
     ],
     ids=str,
 )

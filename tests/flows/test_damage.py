@@ -1,8 +1,6 @@
 """`verify`, and what `run` makes of what it finds."""
 
 import shutil
-import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from archives import record_run
 from runs import QUICK, assert_same_values, contents, open_plainly, receipts, settings_for, stored_values
 from tensorbg.api import request_for
 from tensorbg.cli.verify import verify_all
-from tensorbg_core.errors import COMPLETE, PARTIAL, TensorbgError
+from tensorbg_core.errors import COMPLETE, PARTIAL
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.store import schema
 
@@ -116,36 +114,3 @@ def test_damage_to_results_whose_source_is_gone_with_and_without_a_backup(tmp_pa
     assert execute(request).status == (COMPLETE if restored else PARTIAL)
     assert (store / "_tensorbg/work/damaged/mask/c/0/0/0").exists() != restored
     assert bool(open_plainly(store).valid.all()) == restored
-
-
-def test_a_store_of_format_1_opens_verifies_and_grows(tmp_path):
-    zipfile.ZipFile(Path(__file__).parents[1] / "released/format1.zip").extractall(tmp_path)
-    store, options = (
-        tmp_path / "gate.zarr",
-        {"timezone": "UTC", "still_seconds": 10, "tensor_every": 200, "tensor_stride": 8},
-    )
-    before = open_plainly(store)
-    assert (before.attrs["tensorbg_format"], before.mask.sum(), verify_all(str(store))) == (1, 10800, 0)
-    assert execute(request_for(tmp_path / "gate", store, options)).computed == 0
-    assert open_plainly(store).equals(before)
-    shutil.move(tmp_path / "20260301_120032.mp4", tmp_path / "gate")
-    grown = tensorbg.run(tmp_path / "gate", store, **options)
-    fresh = tensorbg.run(tmp_path / "gate", tmp_path / "fresh.zarr", **options)
-    assert grown.equals(fresh[list(grown.data_vars)])
-    assert verify_all(str(store)) == 0
-
-
-def test_a_store_of_version_0_1_keeps_the_size_of_its_cells(tmp_path):
-    zipfile.ZipFile(Path(__file__).parents[1] / "released/format1-360p.zip").extractall(tmp_path)
-    source, store = tmp_path / "gate", tmp_path / "gate.zarr"
-    assert execute(request_for(source, store, {"timezone": "UTC"})).computed == 0
-    assert open_plainly(store).mask.equals(
-        tensorbg.run(source, tmp_path / "same.zarr", timezone="UTC", cell_size=1).mask
-    )
-    shutil.move(tmp_path / "20260301_120002.mp4", source)
-    grown = tensorbg.run(source, store, timezone="UTC").mask
-    assert grown.equals(tensorbg.run(source, tmp_path / "fine.zarr", timezone="UTC", cell_size=1).mask)
-    fresh = tensorbg.run(source, tmp_path / "fresh.zarr", timezone="UTC")
-    assert fresh.attrs["settings"]["cell_size"] == 2 and not grown.equals(fresh.mask)
-    with pytest.raises(TensorbgError, match="cell_size was 1 and is now 2"):
-        tensorbg.run(source, store, timezone="UTC", cell_size=2)

@@ -107,7 +107,7 @@ def test_a_worker_with_other_code_is_refused_before_a_run_and_passed_over_in_one
             tensorbg.run(short_clip, tmp_path / "s.zarr", **dask.options)
         assert not (tmp_path / "s.zarr").exists()
         monkeypatch.setattr(pools, "check_versions", lambda _: None)  # as if it had joined later
-        assert tensorbg.run(short_clip, tmp_path / "s.zarr", tile=40, **dask.options).mask.any()
+        assert tensorbg.run(short_clip, tmp_path / "s.zarr", method="gmm", tile=40, **dask.options).mask.any()
         assert "Passing over a worker" in caplog.text
     finally:
         worker.terminate()

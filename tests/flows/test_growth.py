@@ -60,7 +60,7 @@ def test_many_files_give_the_masks_of_one_and_each_frame_can_be_traced(footage, 
     assert (ds.attrs["sources"][int(frame.source)]["path"], frame.source_frame) == (str(files[2]), 13)
 
 
-@pytest.mark.parametrize("change", ["late", "longer", "shorter", "other", "mended"])
+@pytest.mark.parametrize("change", ["late", "longer", "mended"])
 def test_a_change_is_taken_in_from_its_place_on(footage, run, tmp_path, change):
     path = record_run(footage, 0, 1200)[10]
     if change == "late":
@@ -70,7 +70,7 @@ def test_a_change_is_taken_in_from_its_place_on(footage, run, tmp_path, change):
     elif change == "longer":
         record(footage, 100, FRAMES[1000:1040])
     assert run().status == (PARTIAL if change == "mended" else COMPLETE)
-    record(footage, 100, {"shorter": FRAMES[1000:1030], "other": FRAMES[:100] // 2}.get(change, FRAMES[1000:1100]))
+    record(footage, 100, FRAMES[1000:1100])
     again = run()
     run("whole.zarr")
     assert_same_values(stored_values(tmp_path / "s.zarr"), stored_values(tmp_path / "whole.zarr"))

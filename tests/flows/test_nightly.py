@@ -101,7 +101,11 @@ def test_a_new_version_of_the_method_leaves_finished_days_alone(config, tmp_path
     record(tmp_path / "in/yard", 3, FRAMES[30:40])
     assert night(config) == COMPLETE
     stores = (open_plainly(tmp_path / f"out/{camera}/2026-03-01.zarr") for camera in ("gate", "yard"))
-    assert [ds.attrs["settings"]["method_version"] == 99 for ds in stores] == [False, True]
+    assert [(ds.attrs["settings"]["method_version"] == 99, ds.sizes["time"]) for ds in stores] == [
+        (False, 30),
+        (True, 40),
+    ]
+    assert open_plainly(tmp_path / "out/yard/2026-03-01.zarr").attrs["tensorbg_earlier_methods"][0]["stop"] == 30
 
 
 def test_a_retry_does_not_hide_a_broken_file(config, tmp_path, monkeypatch):
@@ -181,7 +185,7 @@ def test_a_scheduled_run_fires_takes_in_new_files_and_reports_a_broken_one(confi
         assert httpx.post(f"{api}/deployments/filter").status_code == 401
         assert password.stat().st_mode & 0o077 == 0
         [deployment] = ask("deployments")
-        assert deployment["global_concurrency_limit"]["limit"] == 1
+        assert deployment["global_concurrency_limit"] is None
         assert deployment["schedules"][0]["schedule"]["timezone"] == "Europe/Berlin"
     with pytest.raises(httpx.TransportError):
         httpx.get(f"{api}/health")

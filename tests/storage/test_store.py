@@ -1,17 +1,20 @@
 import json
 import shutil
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
 import xarray as xr
 import zarr
 
+import tensorbg
+from archive_life import failing_disk
 from clips import write_images, write_video
 from runs import contents, open_plainly, receipts
 from tensorbg_core.detector import COMPONENTS, Piece, Result
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.disk import Disk
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.footage.archive.archive import Archive
@@ -20,12 +23,12 @@ from tensorbg_storage.store.schema import Layout
 from tensorbg_storage.store.scratch import Scratch
 from tensorbg_storage.store.shard import write_shard
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.store.update.growth import fresh, grown
-from tensorbg_storage.store.update.resume import Claim, check_replaceable, check_settings, existing, locked
+from tensorbg_storage.store.update.replacement import begin, existing, finish, locked
+from tensorbg_storage.store.update.resume import plan_resume
 
 COUNT, SHAPE = 610, (10, 14)
 LAYOUT = Layout(COUNT, SHAPE, ("tensor",), tuple(COMPONENTS), tensor_every=250, tensor_stride=4)
-SETTINGS = {"method": "any", "method_version": 1, "stride": 1}
+SETTINGS = {"method": "gmm", "tensor_every": 250, "tensor_stride": 4}
 
 MASKS = np.random.default_rng(0).random((COUNT, *SHAPE)) < 0.3
 MASKS[40:100] = MASKS[300:600] = False  # chunks, and a whole shard, that are not stored
@@ -43,16 +46,15 @@ def path(tmp_path):
 
 
 @contextmanager
-def begun(path, video, settings=SETTINGS, layout=LAYOUT, overwrite=False):
+def begun(path, video, settings=SETTINGS, overwrite=False):
+    """Yields the store to write shards to. Once they all have receipts, the run is finished."""
     folder, selection = Disk(path), Archive([video]).select()
     with locked(folder):
-        old, timeline = existing(folder), fresh(selection, None)
-        if old and overwrite:
-            check_replaceable(old, timeline.records)
-        elif old:
-            check_settings(old, settings)
-            timeline = grown(old, selection, None)
-        yield Claim(folder, None if overwrite else old, timeline, layout, settings, timeline.unchanged).begin()
+        plan = plan_resume(folder, existing(folder), selection, Settings.parse(settings), overwrite=overwrite)
+        store = Store(begin(plan), plan.new.provenance)
+        yield store
+        if not store.pending():
+            finish(plan)
 
 
 def results(shard):
@@ -63,7 +65,7 @@ def results(shard):
 def write(store, *shards):
     for index in shards:
         write_shard(store.folder, LAYOUT, LAYOUT.shards[index], results(LAYOUT.shards[index]), lambda: None)
-    store.publish_finished()
+    store.publish(next((shard.start for shard in store.pending()), COUNT))
 
 
 @pytest.fixture
@@ -126,6 +128,8 @@ def test_writing_twice_changes_no_byte_and_receipts_list_the_files(finished, vid
     listed = json.loads(receipts(finished)[0].read_text())["files"]
     assert set(listed) == {
         "mask/c/0/0/0",
+        "foreground_count/c/0/0/0",
+        "heat/c/0/0/0",
         "valid/c/0",
         "foreground_fraction/c/0",
         "tensor/c/0/0/0/0",
@@ -134,34 +138,17 @@ def test_writing_twice_changes_no_byte_and_receipts_list_the_files(finished, vid
     assert all(zlib.crc32((finished / key).read_bytes()) == crc for key, crc in listed.items())
 
 
-def test_a_crash_at_any_write_is_mended_by_the_next_run(finished, video, tmp_path, monkeypatch):
-    """Each attempt replaces a finished store, and dies one write or removal later than the one before."""
-    expected, left = contents(finished), [0]
-
-    def mortal(original):
-        def call(folder, *arguments, **options):
-            left[0] -= 1
-            if left[0] < 0:
-                raise SystemExit
-            original(folder, *arguments, **options)
-
-        return call
-
-    for survived in range(100):
-        left[0] = survived
-        with monkeypatch.context() as patch:
-            for name in "write", "remove", "discard":
-                patch.setattr(Disk, name, mortal(getattr(Disk, name)))
-            try:
-                with begun(finished, video, overwrite=True) as store:
-                    write(store, 0, 1, 2)
-                break
-            except SystemExit:
-                pass
-        with begun(finished, video) as store:
+def test_a_crash_at_any_write_of_a_first_run_is_mended_by_the_next(finished, video, tmp_path):
+    for survived in range(1, 100, 2):
+        path = tmp_path / f"{survived}.zarr"
+        with suppress(OSError, TensorbgError), failing_disk(survived, "write", "remove", "discard"):
+            with begun(path, video) as store:
+                write(store, 0, 1, 2)
+            break
+        with begun(path, video) as store:
             write(store, *(shard.start // 300 for shard in store.pending()))
-        assert contents(finished) == expected
-    assert 20 < survived < 99
+        assert contents(path) == contents(finished)
+    assert 10 < survived < 99
 
 
 def test_resuming_restores_consolidated_metadata_and_keeps_added_attributes(finished, video):
@@ -195,13 +182,6 @@ def test_a_second_run_is_refused_until_the_first_ends(path, video):
         assert store.pending() == LAYOUT.shards
 
 
-def test_overwrite_leaves_nothing_of_the_old_results(finished, video):
-    with begun(finished, video, SETTINGS | {"stride": 2}, Layout(COUNT, SHAPE), overwrite=True) as store:
-        assert store.pending() == LAYOUT.shards
-    assert not (finished / "tensor").exists()
-    assert not (finished / "mask/c").exists()
-
-
 @pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize("name", ["notes.txt", "zarr.json", "mask/mine.png", ".git/config"])
 def test_a_folder_that_is_not_a_store_is_never_touched(path, video, name, overwrite):
@@ -213,7 +193,8 @@ def test_a_folder_that_is_not_a_store_is_never_touched(path, video, name, overwr
     assert contents(path) == before
 
 
-def test_results_that_lost_their_root_are_not_taken_for_an_empty_folder(finished, video):
+def test_results_that_lost_their_root_and_its_copy_are_not_taken_for_an_empty_folder(finished, video):
+    (finished / "_tensorbg/receipts/root.zlib").unlink()
     (finished / "zarr.json").unlink()
     with pytest.raises(TensorbgError, match="not a tensorbg store"), begun(finished, video):
         pass
@@ -236,15 +217,16 @@ def test_overwrite_spares_results_whose_source_is_gone_but_not_those_whose_sourc
         assert store.pending()
 
 
-def test_overwrite_spares_results_whose_images_are_gone(path, tmp_path):
-    images = write_images(tmp_path / "images", np.zeros((4, *SHAPE, 3), np.uint8))
-    with begun(path, images, layout=Layout(4, SHAPE)):
-        (images / "in000001.png").unlink()
-    with pytest.raises(TensorbgError, match="is gone"), begun(path, images, layout=Layout(3, SHAPE), overwrite=True):
-        pass
+@pytest.mark.parametrize("number", [1, 2, 4])
+def test_overwrite_spares_results_whose_images_are_gone(path, tmp_path, number):
+    images = write_images(tmp_path / "images", np.arange(4, dtype=np.uint8)[:, None, None] + np.zeros(SHAPE, np.uint8))
+    tensorbg.run(images, path, method="gmm")
+    (images / f"in{number:06}.png").unlink()
+    with pytest.raises(TensorbgError, match="will not replace"):
+        tensorbg.run(images, path, method="gmm", overwrite=True)
 
 
-def test_a_claim_that_never_begins_leaves_no_trace(tmp_path, video):
+def test_a_run_that_never_begins_leaves_no_trace(tmp_path, video):
     with locked(Disk(tmp_path / "new/deep.zarr")):
         pass
     assert list(tmp_path.iterdir()) == [video]

@@ -54,7 +54,7 @@ def test_a_script_needs_no_main_guard_and_hears_no_noise(short_clip, tmp_path):
 
 def test_run_tells_its_plan_and_sums_up(cli, short_clip, monkeypatch):
     monkeypatch.setattr(display, "LINE_SECONDS", 0)
-    status, out, error = cli("run", short_clip, "-o", "s.zarr", "--tile", 40, "--workers", 2)
+    status, out, error = cli("run", short_clip, "-o", "s.zarr", "--method", "gmm", "--tile", 40, "--workers", 2)
     assert status == 0
     assert error[1].startswith("Plan: 4 tiles of 40x40 by 1 segment on 2 workers; needs up to")
     assert re.fullmatch(r"\d+ of 40 frames, [\d,.]+ a second, 0:00:\d\d left", error[-1])

@@ -17,7 +17,7 @@ from tensorbg.queries.reader import StoreReader
 from tensorbg_core.regions import polygon_text, zone_mask
 from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store import schema
-from tensorbg_storage.store.update.resume import locked
+from tensorbg_storage.store.update.replacement import locked
 
 SHAPE = (45, 70)
 

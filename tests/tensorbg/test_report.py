@@ -12,31 +12,29 @@ from servers import program
 from tensorbg.cli import main
 from tensorbg.report import thumbnails
 from tensorbg_core.detector import Result
+from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.disk import Disk
 from tensorbg_storage.footage.archive.archive import Archive
-from tensorbg_storage.store.schema import Layout
 from tensorbg_storage.store.shard import write_shard
-from tensorbg_storage.store.update.growth import fresh
-from tensorbg_storage.store.update.resume import Claim, locked
+from tensorbg_storage.store.update.replacement import begin, finish, locked
+from tensorbg_storage.store.update.resume import plan_resume
 
 SHAPE = (24, 32)
 MARKUP = "<img src=x onerror=alert(1)>"
 HOUR = 3600
 
 
-def write_store(path, files, active, camera="", regions=None, dated=True):
+def write_store(path, files, active, camera="", regions=None):
     """A block shows in the frames for which `active` is true."""
-    folder, timeline = Disk(path), fresh(Archive(files).select(), None)
-    layout = Layout(len(timeline.frames), SHAPE, dated=dated, summarised=True)
+    folder, settings = Disk(path), Settings.parse({"tensor_every": 0, "ignore": {"clock": "20,0 32,0 32,4"}})
     masks = np.zeros((2, *SHAPE), bool)
     masks[1, 6:14, 4:12] = True
     with locked(folder):
-        claim = Claim(folder, None, timeline, layout, {"method": "any", "ignore": {"clock": "20,0 32,0 32,4"}}, 0)
-        claim.label(camera, regions or {})
-        store = claim.begin()
-        for shard in layout.shards:
-            write_shard(folder, layout, shard, (Result(n, True, masks[int(active(n))], {}) for n in shard))
-        store.publish_finished()
+        plan = plan_resume(folder, None, Archive(files).select(), settings, camera=camera, regions=regions)
+        begin(plan)
+        for shard in plan.pending:
+            write_shard(folder, plan.new.layout, shard, (Result(n, True, masks[int(active(n))], {}) for n in shard))
+        finish(plan)
     return path
 
 
@@ -70,7 +68,7 @@ def report(tmp_path, monkeypatch):
 @pytest.fixture
 def clip_store(tmp_path):
     video = record(tmp_path, 0, grey(3), "clip.mkv")
-    return write_store(tmp_path / "clip.zarr", [video], lambda n: 10 <= n < 20, dated=False)
+    return write_store(tmp_path / "clip.zarr", [video], lambda n: 10 <= n < 20)
 
 
 def data_of(page):

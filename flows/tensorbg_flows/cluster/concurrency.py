@@ -9,51 +9,52 @@ from contextvars import copy_context
 PATIENCE_SECONDS = 0.2  # of any wait, so that Ctrl-C is heeded
 LEAVING_SECONDS = 8  # that an interrupted command waits for its stores
 
-Work = Callable[[Callable[[], None]], None]  # it calls its argument once it has submitted its last unit
+
+class Turn:
+    """How the work on one store tells the queue that the next may go on."""
+
+    def __init__(self, on_submitted: Callable[[], None] = lambda: None) -> None:
+        self.is_indexed = threading.Event()
+        self.submitted = on_submitted  # to be called once the store's last unit is submitted
+
+    def indexed(self) -> None:
+        self.is_indexed.set()
 
 
-class Turns:
-    """Stores one after the other."""
-
-    def run(self, prepare: Callable[[], Work | None]) -> None:
-        """`prepare` is called on this thread, and its work perhaps on another."""
-        if work := prepare():
-            work(lambda: None)
+StoreWork = Callable[[Turn], None]
 
 
-class Overlapping(Turns):
-    """A store is opened as soon as one before it has submitted its last unit, so that the queue never runs dry."""
+class OverlappingStores:
+    """Works on several stores at once, so that the cluster's queue never runs dry. They are indexed in order."""
 
-    def __init__(
-        self,
-        start: Callable[[Callable[[], None]], None],
-        waiting: threading.Semaphore,
-        open_: threading.Semaphore,
-        heed: Callable[[], None],
-    ) -> None:
-        self._start, self._waiting, self._open, self._heed = start, waiting, open_, heed
+    def __init__(self, most_waiting: int, most_open: int, heed: Callable[[], None]) -> None:
+        """A store is waiting until it has submitted its last unit. `heed` raises if the command is interrupted."""
+        self._waiting, self._open, self._heed = threading.Semaphore(most_waiting), threading.Semaphore(most_open), heed
 
-    def run(self, prepare: Callable[[], Work | None]) -> None:
-        with ExitStack() as held:
-            turn = held.enter_context(ExitStack())
-            for permits, stack in (self._open, held), (self._waiting, turn):
-                while not permits.acquire(timeout=PATIENCE_SECONDS):
+    def start(self, start_thread: Callable[[Callable[[], None]], None], work: StoreWork) -> None:
+        """Wait for room, start the work on a thread, and return when it has indexed its footage."""
+        with ExitStack() as permits:
+            waiting = permits.enter_context(ExitStack())
+            for semaphore, stack in (self._open, permits), (self._waiting, waiting):
+                while not semaphore.acquire(timeout=PATIENCE_SECONDS):
                     self._heed()
-                stack.callback(permits.release)
+                stack.callback(semaphore.release)
             self._heed()
-            if work := prepare():
-                handed = held.pop_all()
+            turn, handed_over = Turn(waiting.close), permits.pop_all()
 
-                def call() -> None:
-                    with handed:
-                        work(turn.close)
+        def call() -> None:
+            with handed_over:
+                handed_over.callback(turn.indexed)
+                work(turn)
 
-                self._start(call)
+        start_thread(call)
+        while not turn.is_indexed.wait(PATIENCE_SECONDS):
+            self._heed()
 
 
 @contextmanager
 def thread_group(most: int, stopping: threading.Event) -> Iterator[Callable[[Callable[[], None]], None]]:
-    """Yields the function that starts a call on a thread. An interruption sets `stopping`, which they heed."""
+    """Yield a function that starts a call on a thread. An interruption sets `stopping`, which the calls must heed."""
     threads: list[threading.Thread] = []
     errors, permits = list[BaseException](), threading.Semaphore(most)
 

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 from distributed import Client
@@ -14,7 +15,7 @@ from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_flows.cluster import clients as cluster
 from tensorbg_flows.cluster.compiling import compile_once
-from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS, Overlapping, Turns, thread_group
+from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS, OverlappingStores, StoreWork, Turn, thread_group
 from tensorbg_flows.cluster.preflight import Probe, check_access, check_versions
 from tensorbg_flows.cluster.tasks import TOPIC
 from tensorbg_flows.config.request import StoreOptions
@@ -76,8 +77,9 @@ class Pool(ABC):
             raise Stopped
 
     @contextmanager
-    def turns(self) -> Iterator[Turns]:
-        yield Turns()
+    def store_queue(self) -> Iterator[Callable[[StoreWork], None]]:
+        """Yield a function that starts the work on a store. All work has ended when the block is left."""
+        yield lambda work: work(Turn())
 
     def _hear(self, event: tuple[float, tuple[str, int]]) -> None:
         _, (key, frames) = event
@@ -118,7 +120,7 @@ class Existing(Pool):
         self._threads, self._counted = 0, -float("inf")
         self._manned = time.monotonic()  # when it last had a worker
         self._checked: set[object] = set()
-        self._waiting, self._open = threading.Semaphore(WAITING_STORES), threading.Semaphore(MOST_STORES)
+        self._stores = OverlappingStores(WAITING_STORES, MOST_STORES, self.heed)
 
     @property
     def client(self) -> Client:
@@ -190,9 +192,9 @@ class Existing(Pool):
                 yield future.result() if future.status == "finished" else None
 
     @contextmanager
-    def turns(self) -> Iterator[Turns]:
+    def store_queue(self) -> Iterator[Callable[[StoreWork], None]]:
         with thread_group(MOST_STORES, self.stopping) as start:
-            yield Overlapping(start, self._waiting, self._open, self.heed)
+            yield partial(self._stores.start, start)
 
 
 class Pools:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from distributed import get_worker
 
@@ -20,9 +21,10 @@ from tensorbg_core.image.tiles import Box
 from tensorbg_flows.cluster.compiling import compile_once
 from tensorbg_flows.cluster.machine import keep_freed_memory
 from tensorbg_flows.cluster.preflight import Probe, Versions, differences, versions
-from tensorbg_storage.backends.paths import s3_has_answered
+from tensorbg_storage.backends.folder import Folder
+from tensorbg_storage.store.reading import CheckedFiles
 from tensorbg_storage.store.receipts import has_receipt
-from tensorbg_storage.store.schema import Layout
+from tensorbg_storage.store.schema import FORMAT, Layout
 from tensorbg_storage.store.scratch import Scratch
 from tensorbg_storage.store.shard import shard_memory, write_shard
 
@@ -32,7 +34,8 @@ REMOTE_LOOK_SECONDS = 5  # between looks at a run's marker, where each is a requ
 TOPIC = "tensorbg"  # where units tell how many frames they have done; a scheduler never forgets a topic
 
 T = TypeVar("T")
-_loading = threading.Lock()
+_loading_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+_choosing_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,12 @@ class Job:
     layout: Layout
     tiles: Sequence[Box]
     report_seconds: float  # between a unit's reports of progress
+    destination: Folder  # the store, or the subfolder in which a replacement waits
+    kept: dict[int, range]  # by shard: its first frames, whose results are copied from the store
+    old_layout: Layout  # of those results
 
     def stores_itself(self, frames: range, shard: range) -> bool:
-        """A unit that has all of a shard has nothing to join it with."""
+        """Whether a unit for these frames has all of a shard, and so writes it with no finish task."""
         return len(self.tiles) == 1 and frames.start <= shard.start and shard.stop <= frames.stop
 
 
@@ -70,15 +76,17 @@ class Unfit(TransientError):
 
 
 def _job(ticket: Ticket) -> Job:
-    """The same object for all threads, so that their units can share work."""
-    with _loading:
+    """Load a run's job once for all threads, so that their units can share work."""
+    with _choosing_lock:
+        lock = _loading_locks.setdefault(ticket.digest, threading.Lock())
+    with lock:  # Each run has its own, so that one whose server has stalled holds up no other.
         return _loaded(ticket)
 
 
 @lru_cache(4)
 def _loaded(ticket: Ticket) -> Job:
-    """This also checks a worker that has joined since the run began."""
-    s3_has_answered.set()  # the driver's requests, at least
+    """Check that this worker can do the run's tasks, as it may have joined since the run began, and read the job."""
+    ticket.probe.assume_reachable()
     if fault := differences(ticket.versions, versions()) or ticket.probe.fault():
         raise Unfit(get_worker().address, fault)
     content = ticket.scratch.folder.get(ticket.scratch.marker)
@@ -106,7 +114,7 @@ def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
     pulse.check()
     limit = SPILL_BYTES * job.tiles[tile].area // Box.whole(job.layout.shape).area
     shards = job.layout.shards_of(frames)
-    done = list(takewhile(partial(has_receipt, scratch.folder), shards))  # by this unit, on a worker that was lost
+    done = list(takewhile(partial(has_receipt, job.destination), shards))  # by this unit, on a worker that was lost
     keys: dict[int, list[str]] = {shard.start: [] for shard in done}
     if len(done) == len(shards):
         return keys
@@ -115,7 +123,7 @@ def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
         pieces = pulse.between(running)
         for shard in shards[len(done) :]:
             part = islice(pieces, min(shard.stop, frames.stop) - max(shard.start, frames.start))
-            if stored := has_receipt(scratch.folder, shard):
+            if stored := has_receipt(job.destination, shard):
                 deque(part, 0)  # the model must pass through these frames, but none is kept
             if not job.stores_itself(frames, shard):
                 keys[shard.start] = scratch.spill(tile, part, limit)
@@ -130,16 +138,20 @@ def finish(ticket: Ticket, shard: range, keys: Sequence[Sequence[str]]) -> None:
     pulse = _Pulse(scratch, job.report_seconds)
     pulse.check()
     try:
-        if not has_receipt(scratch.folder, shard):
+        if not has_receipt(job.destination, shard):
             _store(job, scratch, shard, pulse.between(zip(*map(scratch.pieces, keys), strict=True)), pulse)
     except FileNotFoundError:
-        if not has_receipt(scratch.folder, shard):  # else a twin of this task finished first, and released the pieces
+        if not has_receipt(job.destination, shard):  # else a twin of this task finished first, and released the pieces
             raise
     scratch.release(key for tile in keys for key in tile)
 
 
 def _store(job: Job, scratch: Scratch, shard: range, frames: Iterable[Sequence[Piece]], pulse: "_Pulse") -> None:
-    write_shard(scratch.folder, job.layout, shard, (job.detector.join(job.tiles, each) for each in frames), pulse.check)
+    results = (job.detector.join(job.tiles, pieces) for pieces in frames)
+    if shard.start in job.kept:
+        old = CheckedFiles(scratch.folder, job.old_layout, FORMAT).results(job.kept[shard.start])
+        results = (next(old, result) for result in results)
+    write_shard(job.destination, job.layout, shard, results, pulse.check)
 
 
 def _not_found(scratch: Scratch) -> TransientError:

@@ -22,11 +22,11 @@ from pydantic import (
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
-from tensorbg_storage.backends.paths import Place, expanded, place
+from tensorbg_storage.backends.paths import expanded, place
+from tensorbg_storage.daily import DATE
 from tensorbg_storage.regions import KEYS as REGION_KEYS
 from tensorbg_storage.regions import drawn_regions
 
-DATE = "{date}"
 FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
 
 File = Annotated[Path, AfterValidator(expanded)] | None
@@ -107,11 +107,6 @@ class Request:
     @property
     def is_daily(self) -> bool:
         return DATE in self.store
-
-
-def archive_root(template: str) -> Place:
-    """The folder that holds all the daily stores."""
-    return place(template.partition(DATE)[0] + "x").resolve().parent  # the x is for a date that begins a name
 
 
 def parse(given: Mapping[str, Any], kind: type[R], folder: Path = Path()) -> tuple[Settings, R]:

@@ -16,7 +16,9 @@ from tensorbg_flows.cluster.concurrency import thread_group
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.cluster.pools import Pool, Pools, Stopped, open_pools
 from tensorbg_flows.nightly_config import CameraConfig, NightlyConfig
-from tensorbg_flows.run.execution import Outcome, days_of, open_archive, run_days
+from tensorbg_flows.run.execution import update_days
+from tensorbg_flows.run.indexing import Indexer
+from tensorbg_flows.run.outcome import Outcome
 from tensorbg_flows.run.stages import faults_told
 from tensorbg_storage.backends.locks import file_lock
 
@@ -76,7 +78,7 @@ def camera_days(config: NightlyConfig) -> Iterator[tuple[date, str]]:
     """Yield the date and the camera's name for each day on which a camera has footage."""
     for camera in config.cameras:
         with faults_told(camera.request.store):
-            yield from ((day, camera.name) for day, _ in days_of(camera.request, open_archive(camera.request)))
+            yield from ((day, camera.name) for day in Indexer(camera.request).days())
 
 
 def run_camera(camera: CameraConfig, pools: Pools, progress: Progress) -> CameraReport:
@@ -108,9 +110,9 @@ def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outc
     """Return the outcome of one try, and the seconds since the camera's newest file arrived."""
     try:
         with faults_told(camera.request.store):
-            archive = open_archive(camera.request)
-            silence = archive.idle_seconds()
-            return run_days(camera.request, archive, pool, progress), silence
+            indexer = Indexer(camera.request, pool.index)
+            silence = indexer.archive.idle_seconds()
+            return update_days(indexer, pool, progress), silence
     except TensorbgError as error:
         return Outcome(failures=[error]), 0
     except Exception as error:  # A bug of our own must not stop the other cameras either.

@@ -75,12 +75,23 @@ class ImageFolder(Part):
     dated: bool
 
     @property
+    def is_dated_images(self) -> bool:
+        return self.dated
+
+    @property
+    def first_file(self) -> Place:
+        return self.path / self._names()[0]
+
+    def _names(self) -> list[str]:
+        return os.fsdecode(zlib.decompress(self.names)).split("/")
+
+    @property
     def duration(self) -> int:
         """Dated images keep to no rate, so the next may come at any time after the last."""
         return int(self.times.array[-1]) + 1 if self.dated else super().duration
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
-        names = os.fsdecode(zlib.decompress(self.names)).split("/")
+        names = self._names()
         contents = _read_all(self.path, (self.path / names[number] for number in numbers))
         for number, data in zip(numbers, contents, strict=True):
             if zlib.crc32(data) != self.checksums[number]:

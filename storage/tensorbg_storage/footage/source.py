@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.footage.archive.stamps import Stamp
 from tensorbg_storage.footage.frames import Shape
 from tensorbg_storage.footage.packed import Integers, Packed, read_only
 from tensorbg_storage.footage.timing import SECOND
@@ -36,6 +37,15 @@ class Part(ABC):
     # video, or of each image. `old.landmark in new.landmarks` holds if it has only grown, or lost its oldest images.
     landmarks: tuple[int, ...] = field(default=(), kw_only=True)
     frame_checksums: bytes = field(default=b"", kw_only=True, repr=False)  # see `checksums`
+
+    @property
+    def is_dated_images(self) -> bool:
+        """Whether it is an hour of images that each have a time of their own."""
+        return False
+
+    @property
+    def first_file(self) -> Place:
+        return self.path
 
     @property
     def landmark(self) -> int:
@@ -86,13 +96,20 @@ def checkpoints(checksums: Integers) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Stretch:
-    """The frames of a part that a timeline uses."""
+    """Some frames of an indexed recording, placed in time."""
 
     key: str  # of its recording
     part: Part
     frames: range
     start: int  # the time of the part's frame 0, in nanoseconds
     named: int | None  # that time as the file's name gives it, before any adjustment; None without clock times
+    stamp: Stamp | None = None  # what was read from the name
+    left_out: str = ""  # why some of its frames are not used, if they differ from those that are
+
+    @classmethod
+    def whole(cls, key: str, part: Part, named: int | None, stamp: Stamp | None = None) -> "Stretch":
+        """All the frames of a recording at the time that its name gives, before it is fitted in among others."""
+        return cls(key, part, range(part.count), named or 0, named, stamp)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,7 +183,7 @@ class Source:
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Pickle only what a worker needs."""
-        return Source, (tuple(replace(s, part=s.part.for_reading()) for s in self.stretches), [], {})
+        return Source, (tuple(replace(s, part=s.part.for_reading(), stamp=None) for s in self.stretches), [], {})
 
     def __repr__(self) -> str:
         more = f" and {len(self.stretches) - 1} more" if len(self.stretches) > 1 else ""

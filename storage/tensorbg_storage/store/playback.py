@@ -18,10 +18,9 @@ from tensorbg_storage.footage.archive.archive import Archive
 from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
-from tensorbg_storage.footage.video.file import Video
 from tensorbg_storage.footage.video.writing import Display, Planes
-from tensorbg_storage.store.records import Record
 from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.update.recognition import is_same_recording
 
 BLANK_MARGIN = 4  # Chroma is stored at half size and interpolated, which carries colour up to 3 pixels.
 GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, since damaged frames are black.
@@ -115,13 +114,6 @@ class Playback:
         for candidate in candidates:
             if isinstance(candidate, Unreadable):
                 raise SourceGone(f"this needs the footage: {candidate}")
-            if isinstance(candidate, Part) and _is_same_or_grown(candidate, record):
+            if isinstance(candidate, Part) and is_same_recording(record, candidate):
                 return candidate
         raise SourceGone(f"this needs the footage, and {path} has changed since the run; run it again first")
-
-
-def _is_same_or_grown(part: Part, record: Record) -> bool:
-    grown = part.count > record.first + record.frames and (not isinstance(part, Video) or part.size > record.size)
-    return part.fingerprint == record.fingerprint or (
-        grown and part.checkpoints[: len(record.checkpoints)] == record.checkpoints
-    )

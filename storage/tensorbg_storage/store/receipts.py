@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from tensorbg_storage.backends.folder import RECEIPTS, Folder
 
-_KEPT = "kept.json"
-
 
 class Receipt(NamedTuple):
     start: int
@@ -17,57 +15,50 @@ class Receipt(NamedTuple):
     foreground: int  # pixels
     files: dict[str, int]  # the CRC-32 of each file, by key
 
+    @property
+    def frames(self) -> range:
+        return range(self.start, self.stop)
 
-def _key(shard: range) -> str:
+
+def receipt_key(shard: range) -> str:
     return f"{RECEIPTS}/{shard.start:010}-{shard.stop:010}.json"
 
 
-def _kept_key(shard: range) -> str:
-    return f"{RECEIPTS}/{shard.start:010}-{_KEPT}"
-
-
-def receipt_keys(folder: Folder) -> list[str]:
-    return [key for key in folder.keys(RECEIPTS) if key[len(RECEIPTS) + 1].isdigit()]
+def receipt_keys(folder: Folder) -> dict[str, int]:
+    """The key of every receipt in a store, with the first frame of its shard."""
+    starts = {key: key.removeprefix(f"{RECEIPTS}/").partition("-")[0] for key in folder.keys(RECEIPTS)}
+    return {key: int(start) for key, start in starts.items() if start.isdigit()}
 
 
 def has_receipt(folder: Folder, shard: range) -> bool:
-    return folder.has(_key(shard))
+    return folder.has(receipt_key(shard))
 
 
-def receipted(folder: Folder, shards: Iterable[range]) -> list[range]:
-    """Those of `shards` that have a receipt, from one listing."""
-    there = set(receipt_keys(folder))
-    return [shard for shard in shards if _key(shard) in there]
+def read_receipt(folder: Folder, shard: range) -> Receipt | None:
+    """The receipt of a shard, if it can be read. It may be for more or fewer frames, where the store has grown."""
+    if receipt := _parsed(folder.get(receipt_key(shard))):
+        return receipt
+    return read_receipts(folder, [shard]).get(shard)
 
 
 def read_receipts(folder: Folder, shards: Iterable[range]) -> dict[range, Receipt]:
-    """Those that are there and can be read."""
-    receipts, shards = {}, receipted(folder, shards)
-    for shard, content in zip(shards, folder.get_many(map(_key, shards)), strict=True):
-        with suppress(ValueError, TypeError):
-            receipts[shard] = Receipt(**json.loads(content or b""))
-    return receipts
+    """The same for many shards, from one listing."""
+    wanted = {shard.start: shard for shard in shards}
+    keys = sorted(key for key, start in receipt_keys(folder).items() if start in wanted)
+    receipts = filter(None, map(_parsed, folder.get_many(keys)))
+    return {wanted[receipt.start]: receipt for receipt in receipts if receipt.start in wanted}
 
 
-def write_receipt(folder: Folder, receipt: Receipt, check: Callable[[], None] | None) -> None:
-    folder.write({_key(range(receipt.start, receipt.stop)): json.dumps(receipt._asdict()).encode()}, check=check)
+def write_receipt(folder: Folder, receipt: Receipt, check: Callable[[], None] | None = None) -> None:
+    folder.write({receipt_key(receipt.frames): json.dumps(receipt._asdict()).encode()}, check=check)
 
 
 def remove_receipts(folder: Folder, shards: Iterable[range]) -> None:
-    folder.remove(*map(_key, receipted(folder, shards)))
+    starts = {shard.start for shard in shards}
+    folder.remove(*(key for key, start in receipt_keys(folder).items() if start in starts))
 
 
-def withdraw(folder: Folder, kept: range) -> None:
-    """Remove the receipts from the shard that starts at `kept.start` on, once those frames of it are marked as kept.
-
-    Kept frames are stored, and must stay as they are because their sources are gone.
-    """
-    if kept:
-        folder.write({_kept_key(kept): json.dumps(kept.stop).encode()})
-    later = (key for key in receipt_keys(folder) if int(key[len(RECEIPTS) + 1 :].partition("-")[0]) >= kept.start)
-    folder.remove(*(key for key in later if not (kept and key == _kept_key(kept))))
-
-
-def kept_until(folder: Folder, shard: range) -> int:
-    content = folder.get(_kept_key(shard))
-    return shard.start if content is None else json.loads(content)
+def _parsed(content: bytes | None) -> Receipt | None:
+    with suppress(ValueError, TypeError):
+        return Receipt(**json.loads(content or b""))
+    return None

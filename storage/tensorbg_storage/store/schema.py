@@ -1,33 +1,35 @@
 """The variables of a store, and how they are divided into files. Any change here needs a new `FORMAT`."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from zarr.buffer.cpu import Buffer
 from zarr.codecs import ZstdCodec
-from zarr.storage import MemoryStore
+from zarr.storage import MemoryStore, StorePath
 
-from tensorbg_storage.backends.folder import Folder
-
-FORMAT = 2  # a store of format 1 lacks the summaries, and stays so
+FORMAT = 3
+METADATA = "zarr.json"
 
 SHARD_FRAMES = 300  # the frames that are written, receipted and published together
 CHUNK_FRAMES = 20  # the frames that a reader must decompress to see one
 MASK_BLOCK = (540, 960)  # smaller blocks make a day of footage slow to open with Dask
 FIELD_BLOCK = (270, 480)  # 8 MB of float32
-LABEL_CHUNK = 2**17  # for the coordinates, which are known in advance and always read whole
+COORDINATE_CHUNK = 2**17  # the coordinates are known in advance and always read whole
 
 MASK = ("time", "y", "x")
 FIELD = ("tensor_time", "tensor_y", "tensor_x", "component")
 CELLS = ("time", "cell_y", "cell_x")
 HEAT = ("heat_time", "heat_y", "heat_x")
 GROWING = ("time", "tensor_time", "heat_time")
-SPARSE = ("mask", "foreground_count", "heat")  # a chunk of zeros is not stored
 
 HEAT_SIDE = 480  # blocks along the longer side, at most
-CELL_BLOCKS = 8  # along the side of a cell; at 8K its count still fits in 16 bits
+CELL_BLOCKS = 8  # blocks along the side of a cell; at 8K a cell's count still fits in 16 bits
 
 # xarray opens a timedelta as plain integers unless it finds both of these.
 NANOSECONDS = {"units": "nanoseconds", "dtype": "timedelta64[ns]"}
@@ -66,8 +68,8 @@ VARIABLES = {
     "tensor_x": Variable(("tensor_x",), "int32", "pixel column"),
     "component": Variable(("component",), "str", "entry of the upper triangle of the tensor"),
 }
-# The variables that are known before any frame is decoded.
-LABELS = {"frame", "source", "source_frame", "tensor_frame", *MASK, *FIELD, *CELLS, *HEAT}
+# The coordinates are known before any frame is decoded. The other variables are results, and have receipts.
+COORDINATES = {"frame", "source", "source_frame", "tensor_frame", *MASK, *FIELD, *CELLS, *HEAT}
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,23 @@ class Layout:
 
     count: int
     shape: tuple[int, int]
-    fields: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()  # the names of its tensor fields
     components: tuple[str, ...] = ()
     tensor_every: int = 0
     tensor_stride: int = 1
-    dated: bool = False  # its times are clock times
-    summarised: bool = False  # it has `foreground_count` and `heat`
+    dated: bool = False  # whether its times are clock times
 
     @property
     def names(self) -> list[str]:
         """The variables that this store has."""
-        axes = {*MASK, *FIELD * bool(self.fields), *(CELLS + HEAT) * self.summarised}
         return [
             name
             for name, variable in VARIABLES.items()
-            if (name in self.fields if variable.dimensions == FIELD else axes.issuperset(variable.dimensions))
+            if (
+                name in self.fields
+                if variable.dimensions == FIELD
+                else self.fields or variable.dimensions[0] not in FIELD
+            )
         ]
 
     @property
@@ -100,7 +104,7 @@ class Layout:
 
     @property
     def cell(self) -> int:
-        """The same of a cell of `foreground_count`."""
+        """The side in pixels of a cell of `foreground_count`."""
         return CELL_BLOCKS * self.block
 
     @property
@@ -121,7 +125,7 @@ class Layout:
         return self.every(self.tensor_stride)
 
     def every(self, step: int) -> tuple[int, int]:
-        """The shape of a grid."""
+        """The shape of the grid that has a point at every `step`-th pixel."""
         return -(-self.shape[0] // step), -(-self.shape[1] // step)
 
     @property
@@ -133,8 +137,8 @@ class Layout:
         """The shape of a variable in a store that shows the first `frames` frames."""
         sampled = -(-frames // self.tensor_every) if self.tensor_every else 0
         lengths = (frames, *self.shape, sampled, *self.field_shape, len(self.components))
-        stretches = -(-frames // SHARD_FRAMES) if frames == self.count else frames // SHARD_FRAMES
-        summaries = (frames, *self.every(self.cell), stretches, *self.every(self.block))
+        heat_maps = -(-frames // SHARD_FRAMES) if frames == self.count else frames // SHARD_FRAMES
+        summaries = (frames, *self.every(self.cell), heat_maps, *self.every(self.block))
         sizes = dict(zip(MASK + FIELD + CELLS + HEAT, lengths + summaries, strict=True))
         return tuple(sizes[dimension] for dimension in VARIABLES[name].dimensions)
 
@@ -161,55 +165,77 @@ class Layout:
             "component": np.array(self.components),
         }
 
-    def _grid(self, name: str) -> dict[str, Any]:
+    def rows_per_file(self, name: str) -> int:
+        """How far each file of a variable reaches along the variable's first dimension."""
+        chunks, shards = self._chunking(name)
+        return max((shards or chunks)[0], 1)
+
+    def shard_of_file(self, key: str) -> int | None:
+        """The first frame of the shard to which a file of results belongs, or None for any other file."""
+        name, *rest = key.split("/")
+        if name not in VARIABLES or name in COORDINATES or len(rest) < 2 or not rest[1].isdigit():
+            return None
+        frame = int(rest[1]) * (self.tensor_every if VARIABLES[name].dimensions == FIELD else SHARD_FRAMES)
+        return frame - frame % SHARD_FRAMES
+
+    def metadata(self, name: str, frames: int) -> dict[str, Any]:
+        """The content of a variable's `zarr.json` in a store that shows the first `frames` frames."""
+        document = _metadata_text(name, self.dated, *self._chunking(name))
+        return json.loads(document) | {"shape": list(self.array_shape(name, frames))}
+
+    def _chunking(self, name: str) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
+        """The shape of a variable's chunks, and of its Zarr shards if it has any."""
         dimensions = VARIABLES[name].dimensions
         if dimensions == MASK:
-            return {"chunks": (CHUNK_FRAMES, *self.mask_block), "shards": (SHARD_FRAMES, *self.mask_block)}
+            return (CHUNK_FRAMES, *self.mask_block), (SHARD_FRAMES, *self.mask_block)
         if dimensions == FIELD:
-            return {"chunks": (1, *_even_block(self.field_shape, FIELD_BLOCK), len(self.components))}
+            return (1, *_even_block(self.field_shape, FIELD_BLOCK), len(self.components)), None
         if dimensions == HEAT:
-            return {"chunks": (1, *self.every(self.block))}
-        if name in ("valid", "foreground_fraction", "foreground_count"):
-            return {"chunks": (SHARD_FRAMES, *self.array_shape(name, 0)[1:])}
-        return {"chunks": (LABEL_CHUNK,) if dimensions[0] in GROWING else self.array_shape(name, 0)}
+            return (1, *self.every(self.block)), None
+        if name not in COORDINATES:
+            return (SHARD_FRAMES, *self.array_shape(name, 0)[1:]), None
+        return (COORDINATE_CHUNK,) if dimensions[0] in GROWING else self.array_shape(name, 0), None
 
 
-class Draft:
-    """A variable at its full length, in memory. Zarr encodes what is assigned to `array`; `take` yields the files.
+class MemoryArray:
+    """A variable whose files are held in memory, for Zarr to encode or decode through `array`.
 
-    Zarr rewrites a shard for each part assigned to it. Drafting means that only whole shards reach the store, so
-    that a task which dies, or runs twice at once, cannot leave one half written.
+    Zarr rewrites a shard for each part that is assigned to it. Encoding in memory means that only whole shards reach
+    the store, so a task that dies, or runs twice at once, cannot leave one half written.
     """
 
-    def __init__(self, layout: Layout, name: str) -> None:
-        variable = VARIABLES[name]
-        attributes = SINCE_1970 if layout.dated and variable.attributes == NANOSECONDS else variable.attributes
-        self._name = name
-        self._files: dict[str, Any] = {}
-        self.array = zarr.create_array(
-            MemoryStore(self._files),
-            shape=layout.array_shape(name, layout.count),
-            dtype=variable.dtype,
-            fill_value=np.nan if variable.dtype == "float32" else None,
-            compressors=ZstdCodec(level=1, checksum=True),
-            dimension_names=variable.dimensions,
-            attributes={"long_name": variable.meaning, **(attributes or {})},
-            config={"write_empty_chunks": True},  # Zarr's test for emptiness costs twice as much as compressing
-            **layout._grid(name),
-        )
-        self.metadata: bytes = self._files.pop("zarr.json").to_bytes()
+    def __init__(
+        self, layout: Layout, name: str, files: Mapping[str, bytes] | None = None, frames: int | None = None
+    ) -> None:
+        """`files` are its content, by their keys in the store. It has room for `frames` frames, by default all."""
+        self._files = {key: Buffer.from_bytes(content) for key, content in (files or {}).items()}
+        metadata: Any = layout.metadata(name, layout.count if frames is None else frames)
+        # Zarr's test for empty chunks costs twice as much as compressing them.
+        path, config = StorePath(MemoryStore(self._files), name), {"write_empty_chunks": True}  # type: ignore[arg-type]
+        self.array: Any = zarr.Array(zarr.AsyncArray(metadata, path, config))  # type: ignore[call-overload]
 
     def take(self) -> dict[str, memoryview]:
-        """The files written since the last call, by their keys in the store."""
-        return {f"{self._name}/{key}": self._files.pop(key).as_numpy_array().data for key in sorted(self._files)}
+        """Remove and return the files that were written since the last call, by their keys in the store."""
+        return {key: self._files.pop(key).as_numpy_array().data for key in sorted(self._files)}
 
 
-def unpublished(folder: Folder, layout: Layout, name: str) -> Any:
-    """A variable for reading, at its full length."""
-    array = zarr.open_array(folder.for_zarr(), path=name, mode="r", zarr_format=3)
-    return zarr.Array.from_dict(
-        array.store_path, array.metadata.to_dict() | {"shape": layout.array_shape(name, layout.count)}
+@lru_cache(256)
+def _metadata_text(name: str, dated: bool, chunks: tuple[int, ...], shards: tuple[int, ...] | None) -> bytes:
+    variable = VARIABLES[name]
+    attributes = SINCE_1970 if dated and variable.attributes == NANOSECONDS else variable.attributes
+    files: dict[str, Any] = {}
+    zarr.create_array(
+        MemoryStore(files),
+        shape=shards or chunks,
+        chunks=chunks,
+        shards=shards,
+        dtype=variable.dtype,
+        fill_value=np.nan if variable.dtype == "float32" else None,
+        compressors=ZstdCodec(level=1, checksum=True),
+        dimension_names=variable.dimensions,
+        attributes={"long_name": variable.meaning, **(attributes or {})},
     )
+    return bytes(files[METADATA].to_bytes())
 
 
 def _even_block(shape: tuple[int, int], limit: tuple[int, int]) -> tuple[int, int]:

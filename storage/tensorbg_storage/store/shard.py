@@ -1,4 +1,4 @@
-"""Writing everything that belongs to the frames of one shard."""
+"""Writing everything that belongs to the frames of one shard, and reading it back."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,10 +11,10 @@ from tensorbg_core.detector import Result
 from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.tiles import split
 from tensorbg_storage.backends.folder import Folder
-from tensorbg_storage.store.receipts import Receipt, kept_until, write_receipt
-from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, SPARSE, Draft, Layout, unpublished
+from tensorbg_storage.store.receipts import Receipt, write_receipt
+from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
 
-# Compressed, for a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
+# The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
 
 
@@ -27,67 +27,56 @@ def shard_memory(layout: Layout) -> int:
 
 
 def write_shard(
-    folder: Folder,
-    layout: Layout,
-    shard: range,
-    results: Iterable[Result],
-    check: Callable[[], None] | None = None,
-    kept: int | None = None,
+    folder: Folder, layout: Layout, shard: range, results: Iterable[Result], check: Callable[[], None] | None = None
 ) -> Receipt:
-    """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write.
-
-    Frames before `kept`, by default those that the store has marked, stay as they are.
-    """
+    """Store one result for each frame of `shard`, then the receipt. `check` may raise to prevent any write."""
     checksums: dict[str, int] = {}
 
     def write(files: Mapping[str, memoryview]) -> None:
         folder.write(files, check=check)
         checksums.update({key: zlib.crc32(content) for key, content in files.items()})
 
-    masks, summaries = _Masks(layout, shard), _Summaries(layout, shard)
-    drafts = {name: Draft(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
+    masks, summaries = _Masks(layout, shard), Summaries(layout, shard)
+    arrays = {name: MemoryArray(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
     valid = np.zeros(len(shard), bool)
-    staying = stored_results(folder, layout, range(shard.start, kept_until(folder, shard) if kept is None else kept))
     for frame, result in zip(shard, results, strict=True):
         if result.frame != frame:
             raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
-        result = next(staying, result)
-        if layout.fields and frame % layout.tensor_every == 0 and not result.fields:  # their files stay too
-            keys = (key for name in layout.fields for key in folder.keys(f"{name}/c/{frame // layout.tensor_every}"))
-            checksums |= {key: zlib.crc32(folder.read(key)) for key in keys}
         valid[frame - shard.start] = result.valid
-        if masks.add(frame, result.mask) and layout.summarised:
+        if masks.add(frame, result.mask):
             summaries.add(frame, result.mask)
         for name, field in result.fields.items():
-            drafts[name].array[frame // layout.tensor_every] = field
-            write(drafts[name].take())
+            arrays[name].array[frame // layout.tensor_every] = field
+            write(arrays[name].take())
 
-    drafts["valid"].array[shard.start : shard.stop] = valid
-    drafts["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
-    write(masks.draft.take() | summaries.take() | drafts["valid"].take() | drafts["foreground_fraction"].take())
-    # Blocks that an earlier result had, and that are empty now.
-    places = (f"{name}/c/{shard.start // SHARD_FRAMES}" for name in (SPARSE if layout.summarised else SPARSE[:1]))
-    places = (place for place in places if place.startswith("mask") or not masks.counts.any())
-    if stale := [key for place in places for key in folder.keys(place) if key not in checksums]:
+    arrays["valid"].array[shard.start : shard.stop] = valid
+    arrays["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
+    write(masks.encoded.take() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take())
+    # Files of zeros are not stored, so one that an earlier attempt left may not have been written over.
+    sparse = ["mask"] if masks.counts.any() else ["mask", "foreground_count", "heat"]
+    present = (key for name in sparse for key in folder.keys(f"{name}/c/{shard.start // SHARD_FRAMES}"))
+    if stale := [key for key in present if key not in checksums]:
         replace(folder, guard=check or folder.guard).remove(*stale)
     receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
     write_receipt(folder, receipt, check)
     return receipt
 
 
-def stored_results(folder: Folder, layout: Layout, frames: range) -> Iterator[Result]:
-    """What the store holds from the start of a shard on, without the fields."""
-    for start in range(frames.start, frames.stop, CHUNK_FRAMES):
+def decode_shard(layout: Layout, frames: range, files: Mapping[str, bytes]) -> Iterator[Result]:
+    """The results of the first `frames` of a shard, from its files. What has no file reads as background, or NaN."""
+    arrays = {name: MemoryArray(layout, name, files).array for name in ("valid", "mask", *layout.fields)}
+    for start in frames[::CHUNK_FRAMES]:
         chunk = np.s_[start : min(start + CHUNK_FRAMES, frames.stop)]
-        valid, masks = (unpublished(folder, layout, name)[chunk] for name in ("valid", "mask"))
-        yield from (Result(start + n, bool(valid[n]), mask, {}) for n, mask in enumerate(masks))
+        for frame, (valid, mask) in enumerate(zip(arrays["valid"][chunk], arrays["mask"][chunk], strict=True), start):
+            names = layout.fields if layout.fields and frame % layout.tensor_every == 0 else ()
+            yield Result(frame, bool(valid), mask, {name: arrays[name][frame // layout.tensor_every] for name in names})
 
 
 class _Masks:
     """Gathers masks into whole chunks, each contiguous, so that Zarr compresses them without a copy."""
 
     def __init__(self, layout: Layout, shard: range) -> None:
-        self.draft = Draft(layout, "mask")
+        self.encoded = MemoryArray(layout, "mask")
         self.counts = np.zeros(len(shard), np.int64)
         self._shard = shard
         self._chunks = {
@@ -96,7 +85,7 @@ class _Masks:
         self._occupied = dict.fromkeys(self._chunks, 0)
 
     def add(self, frame: int, mask: NDArray[np.bool_]) -> int:
-        """Returns its foreground pixels."""
+        """Take the next mask, and return its number of foreground pixels."""
         slot = frame % CHUNK_FRAMES
         for box, chunk in self._chunks.items():
             chunk[slot] = mask[box.slices]
@@ -106,13 +95,13 @@ class _Masks:
         if slot == CHUNK_FRAMES - 1 or frame == self._shard[-1]:
             for box, chunk in self._chunks.items():
                 if self._occupied[box]:  # a chunk that is not stored reads as False
-                    self.draft.array[(slice(frame - slot, frame + 1), *box.slices)] = chunk[: slot + 1]
+                    self.encoded.array[(slice(frame - slot, frame + 1), *box.slices)] = chunk[: slot + 1]
                 self._occupied[box] = 0
         return int(self.counts[frame - self._shard.start])
 
 
-class _Summaries:
-    """What lets queries pass over most masks."""
+class Summaries:
+    """Adds up `foreground_count` and `heat`, which let queries pass over most masks."""
 
     def __init__(self, layout: Layout, shard: range) -> None:
         self._layout, self._shard = layout, shard
@@ -127,7 +116,7 @@ class _Summaries:
     def take(self) -> dict[str, memoryview]:
         if not self._heat.any():
             return {}
-        counts, heat = Draft(self._layout, "foreground_count"), Draft(self._layout, "heat")
+        counts, heat = MemoryArray(self._layout, "foreground_count"), MemoryArray(self._layout, "heat")
         counts.array[self._shard.start : self._shard.stop] = self._counts
         heat.array[self._shard.start // SHARD_FRAMES] = self._heat.astype(np.uint32)
         return counts.take() | heat.take()

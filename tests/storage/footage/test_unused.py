@@ -109,18 +109,18 @@ def used(source):
 )
 def test_a_late_file_never_displaces_results(tmp_path, first, start, name, kept):
     late = record(tmp_path, start, FRAMES[100:150], f"{name}_%Y%m%d_%H%M%S.mkv")
-    stored = {str(first): range(50)}
+    stored = {str(first): open_footage([first]).stretches[0]}
     source = lay_out(Archive([tmp_path]).select(), stored=stored)
-    assert used(source) == stored | ({str(late): kept} if kept else {})
+    assert used(source) == {str(first): range(50)} | ({str(late): kept} if kept else {})
     assert list(source.faults) == [str(late)]
     np.testing.assert_array_equal(np.diff(source.times), 10**8)
-    again = lay_out(Archive([tmp_path]).select(), stored=used(source))
+    again = lay_out(Archive([tmp_path]).select(), stored={stretch.key: stretch for stretch in source.stretches})
     assert (used(again), again.faults) == (used(source), source.faults)
 
 
 def test_a_late_file_with_the_same_packets_takes_their_place(tmp_path):
     excerpt, whole = record(tmp_path, 6, FRAMES[60:80]), record(tmp_path, 0, FRAMES[:100])
-    source = lay_out(Archive([tmp_path]).select(), stored={str(excerpt): range(20)})
+    source = lay_out(Archive([tmp_path]).select(), stored={str(excerpt): open_footage([excerpt]).stretches[0]})
     assert (used(source), source.faults) == ({str(whole): range(100)}, {})
 
 

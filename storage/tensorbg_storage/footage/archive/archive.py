@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import groupby
-from typing import NamedTuple
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import Location, Place
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO, Recording, list_recordings
-from tensorbg_storage.footage.source import Part
+from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.footage.thinning import DAY
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.footage.video.file import may_be_footage
@@ -23,14 +22,6 @@ OPEN_SECONDS = 300  # the newest file may still be open if it was written to wit
 ALWAYS = range(-(2**62), 2**62)
 
 
-class Entry(NamedTuple):
-    """A recording with its start and its index."""
-
-    recording: Recording
-    start: int | None  # in nanoseconds since 1970; None without clock times
-    part: Part
-
-
 @dataclass
 class Selection:
     """The recordings for one store, indexed."""
@@ -38,7 +29,7 @@ class Selection:
     inputs: list[Place]
     clock: Clock
     span: range  # the times that belong to it
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Stretch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # the reason for each recording left out, by its key
 
@@ -109,7 +100,7 @@ class Archive:
         self._extensions |= {recording.path.suffix.lower() for _, recording, part in parts if isinstance(part, Part)}
         for start, recording, part in parts:
             if isinstance(part, Part):
-                chosen.entries.append(Entry(recording, start, part))
+                chosen.entries.append(Stretch.whole(recording.key, part, start, recording.stamp))
             elif isinstance(part, Unreadable):
                 chosen.faults[recording.key] = part
             elif self._is_open(start, recording):
@@ -130,12 +121,12 @@ class Archive:
     def _place(self, moment: int) -> int:
         return bisect_left(self.starts, moment, key=lambda pair: pair[0] or 0)
 
-    def _before(self, moment: int) -> Iterator[Entry]:
+    def _before(self, moment: int) -> Iterator[Stretch]:
         """The recordings that start before a moment and last beyond it."""
         for start, recording in self.starts[max(0, self._place(moment) - LOOK_BACK) : self._place(moment)]:
             part = self.index.part(recording)
             if start is not None and isinstance(part, Part) and start + part.times.array[-1] >= moment:
-                yield Entry(recording, start, part)
+                yield Stretch.whole(recording.key, part, start, recording.stamp)
 
     def _reaches(self, moment: int) -> bool:
         return any(self._before(moment))

@@ -1,0 +1,139 @@
+"""The first stage of a run: finding the footage of each store, and the settings that apply to it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.regions import drawn_on, split_frame_size
+from tensorbg_core.settings import Settings
+from tensorbg_flows.config.request import Request
+from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX, Folder, folder_at
+from tensorbg_storage.backends.paths import place
+from tensorbg_storage.daily import DATE, archive_root, listed_days
+from tensorbg_storage.footage.archive.archive import Archive, Selection
+from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.source import Part
+from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.update.compatibility import recorded_settings
+from tensorbg_storage.store.update.replacement import existing
+from tensorbg_storage.store.update.resume import ResumePlan, plan_resume
+
+
+@dataclass(frozen=True)
+class StoreInput:
+    """All that one store is to be made from."""
+
+    request: Request
+    selection: Selection
+    settings: Settings
+    regions: dict[str, str]  # to watch
+
+    def plan(self, folder: Folder) -> ResumePlan:
+        overwrite, camera = self.request.options.overwrite, self.request.camera
+        return plan_resume(
+            folder,
+            existing(folder),
+            self.selection,
+            self.settings,
+            overwrite=overwrite,
+            camera=camera,
+            regions=self.regions,
+        )
+
+
+class Indexer:
+    """Lists a request's footage by name when it is made, and then indexes it a store at a time."""
+
+    def __init__(self, request: Request, mapper: Callable[..., Iterable[Any]] | None = None) -> None:
+        """`mapper` is a `map` that indexes several recordings side by side."""
+        self.request, self._mapper = request, mapper
+        self.archive = self._list(request.options.timezone)
+        self._archives = {self.archive.clock.timezone: self.archive}
+        self._drawn: dict[str, str] = {}
+
+    def days(self) -> list[date]:
+        """The days that are asked for and have footage."""
+        return list(self.archive.days(self.request.options.from_date, self.request.options.until_date))
+
+    def folder(self, day: date | None) -> Folder:
+        return folder_at(self.request.store.replace(DATE, day.isoformat()) if day else self.request.store)
+
+    def index(self, day: date | None) -> StoreInput:
+        """Index the footage of a day or, for None, all of it."""
+        old = existing(self.folder(day))
+        zone = self.archive.clock.timezone
+        if old and self.request.keeps_settings:
+            zone = old.provenance.settings["timezone"]
+        if zone not in self._archives:
+            self._archives[zone] = self._list(zone)
+        return self.input_for(self._archives[zone].select(day), old)
+
+    def input_for(self, selection: Selection, old: Store | None) -> StoreInput:
+        request = self.request
+        settings = recorded_settings(old.provenance.settings) if old and request.keeps_settings else request.settings
+        own = _sized_regions(old) if old and not request.options.overwrite else {}
+        ignore = {name: own.get(text) or self._with_size(text) for name, text in settings.ignore.items()}
+        regions = {name: self._with_size(text) for name, text in request.options.regions.items()}
+        return StoreInput(request, selection, settings.model_copy(update={"ignore": ignore}), regions)
+
+    def save(self) -> None:
+        """Keep the index for later runs: beside daily stores, or else in the store, which must exist."""
+        for archive in self._archives.values():
+            archive.index.save()
+
+    def _list(self, timezone: str | None) -> Archive:
+        request, options = self.request, self.request.options
+        cache = (
+            archive_root(request.store) / DAILY_INDEX if request.is_daily else place(request.store).resolve() / INDEX
+        )
+        archive = Archive(
+            request.inputs, Clock(timezone, options.time_format, options.start), Index(options.source_fps, cache)
+        )
+        if request.is_daily and not archive.dated:
+            raise archive.undated(f"{DATE} in the output")
+        archive.index.share = self._mapper
+        return archive
+
+    def _with_size(self, text: str) -> str:
+        """Add to a region the size of the frames that it was drawn on, so that it follows a change of resolution.
+
+        That is the size which it has in the earliest store. A region that is new was drawn on the latest store's frames
+        or, if there is no store yet, on the first footage.
+        """
+        if text not in self._drawn and drawn_on(text, (1, 1)) != text:
+            shape = None
+            for store in self._stores():
+                if sized := _sized_regions(store).get(text):
+                    shape = split_frame_size(sized)[1]
+                    break
+                shape = store.layout.shape
+            shape = shape or self._first_shape
+            self._drawn[text] = drawn_on(text, shape) if shape else text
+        return self._drawn.get(text, text)
+
+    @cached_property
+    def _first_shape(self) -> tuple[int, int] | None:
+        parts = (self.archive.index.part(recording) for _, recording in self.archive.starts)
+        return next((part.shape for part in parts if isinstance(part, Part)), None)
+
+    def _stores(self) -> Iterator[Store]:
+        """The request's stores that exist, from the earliest on."""
+        days: list[date | None] = [None]
+        if self.request.is_daily:
+            template = self.request.store
+            days = [day for day, _ in listed_days(template)] if archive_root(template).is_dir() else []
+        for day in days:
+            with suppress(TensorbgError):  # It is reported when its own day comes.
+                if store := existing(self.folder(day)):
+                    yield store
+
+
+def _sized_regions(store: Store) -> dict[str, str]:
+    """A store's regions, each with the size that it was drawn on, by the text that was typed for it."""
+    texts = [*store.provenance.regions.values(), *store.provenance.settings.get("ignore", {}).values()]
+    return {split_frame_size(text)[0]: drawn_on(text, store.layout.shape) for text in texts}

@@ -1,1 +1,0 @@
-from tensorbg.queries.questions.events import ROUNDING, Findings  # noqa: F401

@@ -1,1 +1,0 @@
-from tensorbg.queries.questions.event_rules import EventRules as Rules  # noqa: F401
