@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
 
 import tensorbg
 from benchmarks import footage
@@ -19,6 +18,7 @@ from benchmarks.inputs import room
 from benchmarks.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
 from benchmarks.tables import header, row
 from tensorbg_core.methods import METHODS
+from tensorbg_core.simd.compiler import cpu_features
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.store.store import Store
 
@@ -96,7 +96,7 @@ def _methods(video: Path, folder: Path) -> None:
 
 
 def _without_avx512(video: Path, folder: Path) -> None:
-    features = get_host_cpu_features()
+    features = cpu_features()
     if "+avx512f" not in features:
         print("\nThis processor has no AVX-512 to turn off.")
         return

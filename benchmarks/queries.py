@@ -18,7 +18,8 @@ from benchmarks.speed import seconds
 from benchmarks.tables import header, row
 from stores import begin_store
 from tensorbg_core.detector import Result
-from tensorbg_storage.backends.folder import RECEIPTS, folder_at
+from tensorbg_storage.backends.folder import RECEIPTS
+from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store.receipts import Receipt, read_receipts
 from tensorbg_storage.store.schema import SHARD_FRAMES
 from tensorbg_storage.store.shard import write_shard

@@ -28,7 +28,8 @@ import tensorbg
 from archives import NOON, record_run
 from runs import PATIENCE_SECONDS, assert_same_values, command, flags_for, free_port, started, stored_values, wait_until
 from servers import BUCKET, S3, Cluster
-from tensorbg_storage.backends.folder import LOCK, folder_at
+from tensorbg_storage.backends.folder import LOCK
+from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store.store import Store
 
 FAULTS = ("worker killed", "driver killed", "scheduler lost", "Ctrl-C", "SIGTERM", "disk full", "S3 restarted")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from tensorbg_storage.backends.paths import Place, place
+from tensorbg_storage.backends.paths import AnyPath, parse_path
 
 DATE = "{date}"
 DATE_PATTERN = re.compile(r"\d{4}-\d\d-\d\d")
@@ -13,15 +13,15 @@ DATE_PATTERN = re.compile(r"\d{4}-\d\d-\d\d")
 
 class DailyPath(NamedTuple):
     day: date | None  # None if the path holds no date
-    path: Place
+    path: AnyPath
 
 
-def archive_root(template: str) -> Place:
+def archive_root(template: str) -> AnyPath:
     """Return the folder that holds all the daily stores of a template."""
-    return place(template.partition(DATE)[0] + "x").resolve().parent  # The x stands for a date that begins a name.
+    return parse_path(template.partition(DATE)[0] + "x").resolve().parent  # The x stands for a date that begins a name.
 
 
-def split_date(path: Place | str) -> tuple[date | None, str]:
+def split_date(path: AnyPath | str) -> tuple[date | None, str]:
     """Return the last date in a path, if it has one, and the template that gives the path for that date."""
     text = str(path)
     for found in reversed(DATE_PATTERN.findall(text)):
@@ -33,4 +33,4 @@ def split_date(path: Place | str) -> tuple[date | None, str]:
 def listed_days(template: str) -> list[DailyPath]:
     """Return a template's path for each date that its archive folder names, in order. Some may hold no store."""
     days = {split_date(entry.name)[0] for entry in archive_root(template).iterdir()}
-    return [DailyPath(day, place(template.replace(DATE, str(day)))) for day in sorted(filter(None, days))]
+    return [DailyPath(day, parse_path(template.replace(DATE, str(day)))) for day in sorted(filter(None, days))]

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import NUMBER, PACKED, drawn_on, mask_text, polygon_text, split_frame_size
-from tensorbg_storage.backends.paths import Remote, place
+from tensorbg_storage.backends.paths import S3Path, parse_path
 
 KEYS = ("ignore", "regions")  # the options that hold regions
 WHOLE = "all"  # the name of the whole frame
@@ -83,8 +83,8 @@ def _region_text(name: str, value: Any, folder: Path) -> str:
     if isinstance(value, str | os.PathLike) and _IMAGE.fullmatch(os.fspath(value).strip()):
         from tensorbg_storage.footage import read_grey
 
-        path = place(os.fspath(value).strip())
-        return _painted_text(name, read_grey(path if isinstance(path, Remote) else folder / path))
+        path = parse_path(os.fspath(value).strip())
+        return _painted_text(name, read_grey(path if isinstance(path, S3Path) else folder / path))
     if _is_corners(value) and np.asarray(value).dtype != bool:
         return polygon_text(name, np.asarray(value, float).ravel().tolist())
     if hasattr(value, "shape") and len(value.shape) == 2:

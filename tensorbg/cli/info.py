@@ -2,7 +2,7 @@
 
 from tensorbg.queries.times import Calendar, clock_text
 from tensorbg_core.regions import corners
-from tensorbg_storage.store.records import Record
+from tensorbg_storage.store.records import SourceRecord
 from tensorbg_storage.store.store import Store
 
 LISTED_SOURCES = 5
@@ -57,6 +57,6 @@ def _fields(store: Store, frames: int) -> str:
     return f"{' and '.join(layout.fields)}: {count:,} of {columns}x{rows}"
 
 
-def _sources(sources: list[Record]) -> list[str]:
+def _sources(sources: list[SourceRecord]) -> list[str]:
     more = len(sources) - LISTED_SOURCES
     return [source.path for source in sources[:LISTED_SOURCES]] + [f"and {more:,} more"] * (more > 0)

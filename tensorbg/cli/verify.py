@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.folder import Folder, folder_at
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.folder import Folder
+from tensorbg_storage.backends.opening import folder_at
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.store.schema import FORMAT, METADATA, SHARD_FRAMES
 from tensorbg_storage.store.store import Damage, Store, find_stores, read_root
 from tensorbg_storage.store.update.damage import confirm_damage, find_damage
@@ -74,6 +75,6 @@ def _confirm(store: Store, damage: Damage) -> tuple[Damage, str]:
                 damage = confirm_damage(Store(lease.guarded, read_root(store.folder).provenance), damage)
     except TensorbgError as error:
         return damage, f"This is not confirmed, nor noted for the next run: {error}"
-    if damage and not all(place(source.path).exists() for source in store.provenance.sources):
+    if damage and not all(parse_path(source.path).exists() for source in store.provenance.sources):
         return damage, "Some sources are gone. Restore these files from a backup, or the same run saves what it can."
     return damage, "The same `tensorbg run` or `nightly` now computes these again."

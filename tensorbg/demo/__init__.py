@@ -19,7 +19,7 @@ from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.run.execution import execute
-from tensorbg_storage.backends.paths import expanded
+from tensorbg_storage.backends.paths import expand_user
 from tensorbg_storage.footage.frames import Picture, from_pixels
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.footage.video.writing import OutputFrame, write_video
@@ -34,7 +34,7 @@ FOLDER_MARKER = ".tensorbg-demo"  # Released versions marked the folder, and not
 
 def run_demo(folder: Path, progress: Progress) -> str:
     """Leave a video, its store, a picture and a report in `folder`, and return what to tell the user."""
-    video, store, image, page = (expanded(folder) / name for name in FILES)
+    video, store, image, page = (expand_user(folder) / name for name in FILES)
     _clear(video, store, image, page)
     log.info("Drawing a riverside scene with swaying trees, rippling water and sensor noise")
     scene = Scene()

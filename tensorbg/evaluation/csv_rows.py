@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import expanded
+from tensorbg_storage.backends.paths import expand_user
 
 SEPARATORS = "\t;|,"  # The comma comes last, since it may also be a decimal mark.
 # What the words in a column's title mean. A column whose title has any other word is passed over.
@@ -68,7 +68,7 @@ def read_rows(path: Path, names: Mapping[str, Collection[str]]) -> list[Row]:
 def _read_table(path: Path) -> dict[int, list[str]]:
     """Return the cells of each row by its line number, without empty rows, comments and empty cells at the end."""
     try:
-        content = expanded(path).read_bytes()
+        content = expand_user(path).read_bytes()
     except OSError as error:
         raise TensorbgError(f"cannot read {path}: {error.strerror}; give a CSV file") from None
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

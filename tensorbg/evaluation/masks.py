@@ -8,7 +8,7 @@ from pathlib import Path
 from tensorbg.evaluation.confusion import Confusion
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
-from tensorbg_storage.backends.paths import Location, expanded
+from tensorbg_storage.backends.paths import Location, expand_user
 from tensorbg_storage.footage import read_grey
 from tensorbg_storage.store.schema import CHUNK_FRAMES
 from tensorbg_storage.store.store import Store
@@ -21,7 +21,7 @@ def labels(sequence: str | Path) -> Iterator[tuple[int, Bytes]]:
 
     Frames count from 0, so `groundtruth/gt000001.png` belongs to frame 0.
     """
-    folder = expanded(sequence)
+    folder = expand_user(sequence)
     if not (folder / "groundtruth").is_dir():
         raise TensorbgError(f"{folder} has no groundtruth folder; give a sequence in the layout of CDnet")
     matches = ((MASK_NAME.fullmatch(path.name), path) for path in (folder / "groundtruth").iterdir())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 
 import pandas as pd
-from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]
+from dateutil.parser import parse
 
 from tensorbg.queries.times import Calendar, duration
 from tensorbg_core.errors import TensorbgError

@@ -12,7 +12,7 @@ from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.times import Calendar
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import drawn_on, drawn_size, split_frame_size
-from tensorbg_storage.backends.paths import Location, Place, place
+from tensorbg_storage.backends.paths import AnyPath, Location, parse_path
 from tensorbg_storage.daily import DATE, DATE_PATTERN, DailyPath, archive_root, listed_days, split_date
 from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
@@ -146,7 +146,7 @@ def find_cameras(location: Location, names: Iterable[str] | None = None) -> list
 
     Stores whose paths differ only in a date belong to one camera. `location` may hold {date}, as `run` took it.
     """
-    text = str(place(location).resolve())
+    text = str(parse_path(location).resolve())
     groups = defaultdict(list)
     for path in find_stores(archive_root(text) if DATE in text else location):
         day, template = split_date(path)
@@ -191,7 +191,7 @@ def _without_copies(groups: list[list[DailyPath]]) -> list[list[DailyPath]]:
     return kept
 
 
-def _find_original(path: Place, others: list[DailyPath], open_store: Callable[[Place], Store]) -> Place | None:
+def _find_original(path: AnyPath, others: list[DailyPath], open_store: Callable[[AnyPath], Store]) -> AnyPath | None:
     """Return the path of a store among `others` that has the same footage, settings and results."""
     with suppress(TensorbgError):  # A store that cannot be opened is reported when it is asked about.
         store = open_store(path)
@@ -214,7 +214,7 @@ def _cameras_of(stores: list[DailyPath]) -> list[StoredCamera]:
     ]
 
 
-def _name_parts(path: Place) -> list[str]:
+def _name_parts(path: AnyPath) -> list[str]:
     parts = (DATE_PATTERN.sub("", part.removesuffix(".zarr")).strip("-_. /\\") for part in path.parts)
     return [part for part in parts if part] or ["camera"]
 

@@ -16,7 +16,7 @@ from tensorbg.queries.regions import QueryRegions
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import Mask
 from tensorbg_storage.backends.opening import folder_at
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.daily import DailyPath
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.timing import SECOND
@@ -175,7 +175,7 @@ def _described_store(dataset: xr.Dataset) -> Store:
     """Return the store as the dataset's attributes describe it. It need not exist."""
     if "tensorbg_format" not in dataset.attrs or isinstance(dataset.attrs.get("layout"), str):
         raise TensorbgError("this needs a dataset that was opened from a tensorbg store and still has its attributes")
-    path = place(dataset.encoding.get("source") or "dataset").absolute()
+    path = parse_path(dataset.encoding.get("source") or "dataset").absolute()
     return Store(folder_at(path), Provenance.model_validate(migrated_attributes(dataset.attrs)))
 
 
@@ -187,7 +187,7 @@ def _described_camera(dataset: xr.Dataset) -> StoredCamera:
 def _origin_of(dataset: xr.Dataset) -> StoreReader | None:
     """Return a reader of the store that the dataset was opened from, if that is known and still there."""
     source = dataset.encoding.get("source")
-    return StoreReader(Store.open(source)) if source and is_store(place(source)) else None
+    return StoreReader(Store.open(source)) if source and is_store(parse_path(source)) else None
 
 
 def _check_masks(origin: StoreReader | None, times: Integers) -> Mask:

@@ -19,7 +19,7 @@ from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.times import duration
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Location, Remote
+from tensorbg_storage.backends.paths import Location, S3Path
 from tensorbg_storage.regions import WHOLE
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Results:
         until: TimeLike | None = None,
     ) -> "Results":
         """See `tensorbg.open_results`."""
-        if not isinstance(location, str | PathLike | Remote):
+        if not isinstance(location, str | PathLike | S3Path):
             raise TensorbgError(f"give one store, or the folder that holds them all, not a {type(location).__name__}")
         return cls(find_cameras(location, [cameras] if isinstance(cameras, str) else list(cameras or ())), since, until)
 

@@ -17,7 +17,7 @@ from tensorbg.queries.times import Calendar, clock_text, duration
 from tensorbg.render.motion import Thumbnailer, changed_share
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Frame
-from tensorbg_storage.backends.paths import ahead
+from tensorbg_storage.backends.paths import map_concurrently
 from tensorbg_storage.footage import Clock, Source
 from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
 from tensorbg_storage.footage.archive.index import Index
@@ -52,7 +52,7 @@ class ExcerptArchive(Archive):
         self.recordings = [recording for _, recording in self.starts]
         self.begins = [start or 0 for start, _ in self.starts]
         if not self.dated:
-            self.begins = list(accumulate(ahead(self._duration, self.recordings[:-1]), initial=0))
+            self.begins = list(accumulate(map_concurrently(self._duration, self.recordings[:-1]), initial=0))
 
     def time_of(self, given: str) -> int:
         """Read the value of --at. A plain number is seconds from the start, even if the footage has clock times."""

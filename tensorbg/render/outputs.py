@@ -19,7 +19,7 @@ from PIL.PngImagePlugin import PngInfo
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends import atomic
-from tensorbg_storage.backends.paths import Location, Place, Remote, place
+from tensorbg_storage.backends.paths import AnyPath, Location, S3Path, parse_path
 from tensorbg_storage.footage.archive.listing import is_image
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.video.writing import SUFFIXES as VIDEO_SUFFIXES
@@ -40,7 +40,7 @@ class Mark(NamedTuple):
     title: str = ""
 
 
-def checked_file(given: Location, suffixes: Collection[str], *, overwrite: bool, footage: Iterable[Place]) -> Path:
+def checked_file(given: Location, suffixes: Collection[str], *, overwrite: bool, footage: Iterable[AnyPath]) -> Path:
     """Return the path of a file that a command may write, or raise a `TensorbgError` that says why it may not.
 
     Parameters
@@ -68,7 +68,7 @@ def checked_file(given: Location, suffixes: Collection[str], *, overwrite: bool,
 
 def outside_stores(given: Location) -> Path:
     """Return the path of an output file or folder, if it is on a disk and outside every store."""
-    if not given or isinstance(path := place(given), Remote):
+    if not given or isinstance(path := parse_path(given), S3Path):
         raise TensorbgError(f"-o {str(given)!r} is not on a disk; give a local path")
     # The path may be a link that leads into a store, or a link in a store that leads out of it.
     for real in Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name):
@@ -78,15 +78,15 @@ def outside_stores(given: Location) -> Path:
     return path
 
 
-def recorded_footage(cameras: Iterable[StoredCamera]) -> Iterator[Place]:
+def recorded_footage(cameras: Iterable[StoredCamera]) -> Iterator[AnyPath]:
     """Yield the sources of the cameras' stores, and of the other days and cameras of their archives."""
     for path in _with_neighbours(cameras):
         # A neighbour may be no store at all, or one that cannot be read. That should not stop the command.
         with suppress(TensorbgError, OSError):
-            yield from (place(record.path) for record in Store.open(path).provenance.sources)
+            yield from (parse_path(record.path) for record in Store.open(path).provenance.sources)
 
 
-def _with_neighbours(cameras: Iterable[StoredCamera]) -> set[Place]:
+def _with_neighbours(cameras: Iterable[StoredCamera]) -> set[AnyPath]:
     """An archive is laid out as `camera/day.zarr`, so the neighbours of a day lie in the folders beside its own."""
     stores = [(day, path) for camera in cameras for day, path in camera.stores]
     folders = {path.parent for _, path in stores}
@@ -95,20 +95,20 @@ def _with_neighbours(cameras: Iterable[StoredCamera]) -> set[Place]:
     return {path for _, path in stores} | {path for folder in folders for path in _subfolders(folder)}
 
 
-def _subfolders(folder: Place) -> list[Place]:
+def _subfolders(folder: AnyPath) -> list[AnyPath]:
     with suppress(OSError):
         return [path for path in folder.iterdir() if path.is_dir()]
     return []
 
 
-def refuse_footage(outputs: Iterable[Path], footage: Iterable[Place]) -> None:
+def refuse_footage(outputs: Iterable[Path], footage: Iterable[AnyPath]) -> None:
     """Raise if an output is one of the `footage` under any name, or an image in a folder that is."""
     existing = {_file_id(path): path for path in outputs if path.exists()}
     if not existing:
         return
     existing |= {_file_id(path.resolve().parent): path for path in existing.values() if is_image(path)}
     for source in footage:
-        if not isinstance(source, Remote) and source.exists() and (path := existing.get(_file_id(source))):
+        if not isinstance(source, S3Path) and source.exists() and (path := existing.get(_file_id(source))):
             raise TensorbgError(f"{path} is an input, and would be lost; give -o another place")
 
 

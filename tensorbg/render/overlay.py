@@ -16,7 +16,7 @@ from tensorbg.render.outputs import writing
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.regions import Mask
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.footage.video.writing import OutputFrame, Planes, write_video
@@ -48,7 +48,7 @@ def _check_footage_exists(reader: StoreReader, rows: range) -> None:
     """Raise `SourceGone` for a missing recording now, and not after an hour of encoding."""
     recordings, _ = reader.playback.trace(reader.frames[rows.start : rows.stop])
     for recording in np.unique(recordings).tolist():
-        if not place(reader.playback.records[recording].path).exists():
+        if not parse_path(reader.playback.records[recording].path).exists():
             reader.playback.part(recording)
 
 

@@ -144,7 +144,7 @@ def test_a_broken_file_spoils_one_night_and_a_silent_camera_every_night(config, 
 
 
 def test_runs_never_overlap(config):
-    with nightly.alone(read_nightly(config)), pytest.raises(TensorbgError, match="still going"):
+    with nightly.exclusive_run(read_nightly(config)), pytest.raises(TensorbgError, match="still going"):
         night(config)
 
 

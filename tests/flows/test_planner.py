@@ -13,7 +13,7 @@ from clips import write_video
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.image.tiles import Box
 from tensorbg_flows.cluster import machine
-from tensorbg_flows.run.planner import Demand, Host, plan, plan_here
+from tensorbg_flows.run.planner import Host, Workload, plan, plan_here
 
 SHAPE = (1080, 1920)
 GIB = 2**30
@@ -36,8 +36,8 @@ class Costs:
         return len(frames) * (50e-12 * self.memory(tile) + 1.5e-9 * Box.whole(SHAPE).area)
 
 
-def demand(count, pending=None, finish=0):
-    return Demand(Costs(count), SHAPE, pending or [range(count)], 0, finish)
+def workload(count, pending=None, finish=0):
+    return Workload(Costs(count), SHAPE, pending or [range(count)], 0, finish)
 
 
 @pytest.mark.parametrize(
@@ -45,20 +45,20 @@ def demand(count, pending=None, finish=0):
     [(1500, 1, 1), (1500, 2, 2), (1500, 8, 8), (9000, 2, 1), (13500, 2, 2), (2_160_000, 8, 1)],
 )
 def test_the_fewest_bands_that_keep_the_workers_busy(count, threads, tiles):
-    chosen = plan(demand(count), [Host(threads, 100 * GIB, 0)])
+    chosen = plan(workload(count), [Host(threads, 100 * GIB, 0)])
     assert len(chosen.tiles) == tiles
     assert {tile.shape[1] for tile in chosen.tiles} == {SHAPE[1]}
 
 
 def test_the_tightest_host_decides_the_tiles():
-    chosen = plan(demand(2_160_000), [Host(1, 100 * GIB, 0), Host(2, 2 * GIB, GIB // 2)])
+    chosen = plan(workload(2_160_000), [Host(1, 100 * GIB, 0), Host(2, 2 * GIB, GIB // 2)])
     assert len(chosen.tiles) == 3  # 392 rows take 0.70 GiB of the 0.75; 556 rows would take 0.99
     assert chosen.workers == 3
     assert chosen.memory <= 2 * GIB
 
 
 def test_bands_are_cut_across_when_they_cannot_get_thinner():
-    chosen = plan(demand(4500), [Host(1, GIB // 16, 0)])
+    chosen = plan(workload(4500), [Host(1, GIB // 16, 0)])
     covered = np.zeros(SHAPE, int)
     for tile in chosen.tiles:
         covered[tile.slices] += 1
@@ -67,21 +67,21 @@ def test_bands_are_cut_across_when_they_cannot_get_thinner():
 
 
 def test_workers_yield_to_memory_unless_they_were_asked_for():
-    tight, host = demand(4500, finish=GIB), Host(8, 3 * GIB, GIB // 2)
+    tight, host = workload(4500, finish=GIB), Host(8, 3 * GIB, GIB // 2)
     assert plan_here(tight, host).workers == 2
     with pytest.raises(TensorbgError, match=r"8 workers .* need 8.50 GiB .* 3.00 GiB .* fewer workers or more memory"):
         plan_here(tight, host, workers=8)
 
 
 def test_a_given_tile_is_kept_or_refused():
-    assert plan_here(demand(10), Host(1, GIB, 0), tile=500).tiles[0].shape == (500, 500)
+    assert plan_here(workload(10), Host(1, GIB, 0), tile=500).tiles[0].shape == (500, 500)
     with pytest.raises(TensorbgError, match="a smaller --tile"):
-        plan_here(demand(10), Host(1, GIB, 0), tile=2000)
+        plan_here(workload(10), Host(1, GIB, 0), tile=2000)
 
 
 @pytest.mark.parametrize("tile", [None, 100])
 def test_a_whole_frame_method_gets_one_tile(tile):
-    whole = Demand(Costs(1500, tiled=False), SHAPE, [range(1500)], 0, 0)
+    whole = Workload(Costs(1500, tiled=False), SHAPE, [range(1500)], 0, 0)
     assert plan_here(whole, Host(8, 100 * GIB, 0), tile=tile).tiles == [Box.whole(SHAPE)]
     with pytest.raises(TensorbgError, match="use more memory"):
         plan_here(whole, Host(8, GIB, 0), tile=tile)
@@ -89,7 +89,7 @@ def test_a_whole_frame_method_gets_one_tile(tile):
 
 def test_segments_are_trimmed_to_what_is_pending():
     pending = [range(600, 900), range(1500, 1800), range(9000, 9300)]
-    assert plan(demand(18000, pending), [Host(1, 100 * GIB, 0)]).segments == [range(600, 1800), range(9000, 9300)]
+    assert plan(workload(18000, pending), [Host(1, 100 * GIB, 0)]).segments == [range(600, 1800), range(9000, 9300)]
 
 
 @pytest.mark.parametrize(

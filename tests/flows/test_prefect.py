@@ -22,7 +22,7 @@ from runs import (
 )
 from servers import Relay
 from tensorbg_flows.nightly_config import read_nightly
-from tensorbg_flows.run.nightly import alone
+from tensorbg_flows.run.nightly import exclusive_run
 
 QUICKLY = flags_for(settings_for(QUICK))
 
@@ -166,7 +166,7 @@ def test_served_nights_survive_a_stuck_slot_an_overlap_and_an_outage(api, relay,
     environment = relay.environment | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
     with started(command("nightly", cameras), env=environment) as service:
         wait_until(lambda: call("GET", deployment)["entrypoint"], service, pause=0.5)
-        with alone(read_nightly(cameras)):
+        with exclusive_run(read_nightly(cameras)):
             overlapping = wait_beyond(start_night(), "RUNNING")
         assert (overlapping["type"], "still going" in overlapping["message"]) == ("CANCELLED", True)
 

@@ -19,8 +19,8 @@ from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS, OverlappingStor
 from tensorbg_flows.cluster.preflight import Probe, check_access, check_versions
 from tensorbg_flows.cluster.tasks import TOPIC
 from tensorbg_flows.config.request import StoreOptions
-from tensorbg_flows.run.planner import Demand, Plan, plan, plan_here
-from tensorbg_storage.backends.paths import Remote, ahead
+from tensorbg_flows.run.planner import Plan, Workload, plan, plan_here
+from tensorbg_storage.backends.paths import S3Path, map_concurrently
 from tensorbg_storage.footage.archive.recordings import Recording
 
 log = logging.getLogger("tensorbg")
@@ -48,7 +48,7 @@ class Pool(ABC):
         self._taken, self._slots = 0, threading.Lock()
 
     @abstractmethod
-    def plan(self, demand: Demand, probe: Probe, options: StoreOptions) -> Plan:
+    def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
         """Raises if the workers cannot do the work."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Pool(ABC):
         """The tasks that may be in flight."""
 
     def index(self, read: Callable[[Recording], Any], recordings: list[Recording]) -> Iterator[Any]:
-        return (ahead if isinstance(recordings[0].path, Remote) else map)(read, recordings)
+        return (map_concurrently if isinstance(recordings[0].path, S3Path) else map)(read, recordings)
 
     def take(self, wanted: int) -> int:
         window = self.window()
@@ -92,8 +92,8 @@ class Embedded(Pool):
 
     _window = 0
 
-    def plan(self, demand: Demand, probe: Probe, options: StoreOptions) -> Plan:
-        return plan_here(demand, cluster.this_host(options.memory), tile=options.tile, workers=options.workers)
+    def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
+        return plan_here(workload, cluster.this_host(options.memory), tile=options.tile, workers=options.workers)
 
     @contextmanager
     def working(self, chosen: Plan, detector: Detector) -> Iterator[Client]:
@@ -146,7 +146,7 @@ class Existing(Pool):
     def try_again(self) -> None:
         self._failure = None
 
-    def plan(self, demand: Demand, probe: Probe, options: StoreOptions) -> Plan:
+    def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
         client, places = self.client, (probe.folder.path.parent, *(path.parts[:3] for path, _ in probe.sources))
         try:
             while not (hosts := cluster.hosts_of(client, options.memory)):
@@ -156,7 +156,7 @@ class Existing(Pool):
                 self._checked.add(places)
         except OSError:
             raise TransientError(LOST) from None
-        return plan(demand, list(hosts.values()), tile=options.tile, workers=options.workers)
+        return plan(workload, list(hosts.values()), tile=options.tile, workers=options.workers)
 
     def working(self, chosen: Plan, detector: Detector) -> AbstractContextManager[Client]:
         return nullcontext(self.client)

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import expanded
+from tensorbg_storage.backends.paths import expand_user
 from tensorbg_storage.regions import KEYS, drawn_regions
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """In UTF-8 or, as Windows PowerShell saves it, UTF-16."""
     try:
-        content = expanded(path).read_bytes()
+        content = expand_user(path).read_bytes()
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(expanded(path).read_text("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(expand_user(path).read_text("utf-16" if wide else "utf-8-sig"))
     except OSError as error:
         raise TensorbgError(f"cannot read {path}: {error.strerror}; give a TOML file") from None
     except UnicodeError:
@@ -34,7 +34,7 @@ def read_config(path: Path) -> dict[str, Any]:
             raise TensorbgError(
                 f"{path} has a table [{key}]; put all keys at the top level, before [ignore] and [regions]"
             )
-    return table | {key: drawn_regions(table[key], expanded(path).parent) for key in KEYS if key in table}
+    return table | {key: drawn_regions(table[key], expand_user(path).parent) for key in KEYS if key in table}
 
 
 def read_assignments(assignments: Iterable[str]) -> dict[str, str]:

@@ -22,14 +22,14 @@ from pydantic import (
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
-from tensorbg_storage.backends.paths import expanded, place
+from tensorbg_storage.backends.paths import expand_user, parse_path
 from tensorbg_storage.daily import DATE
 from tensorbg_storage.regions import KEYS as REGION_KEYS
 from tensorbg_storage.regions import drawn_regions
 
 FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
 
-File = Annotated[Path, AfterValidator(expanded)] | None
+File = Annotated[Path, AfterValidator(expand_user)] | None
 
 
 class ArrayOptions(BaseModel, frozen=True, extra="forbid"):
@@ -91,7 +91,7 @@ class Request:
 
     def __post_init__(self) -> None:
         for location in *self.inputs, self.store:
-            place(location)  # refuses an address with a password before anything can log it
+            parse_path(location)  # refuses an address with a password before anything can log it
         if self.options.scheduler and self.options.scheduler_file:
             raise TensorbgError("--scheduler and --scheduler-file both name the cluster; give only one")
         if "PRIVATE KEY" in f"{self.options.tls_key} {self.options.tls_cert}":

@@ -16,14 +16,14 @@ from tensorbg_core.settings import Settings
 from tensorbg_flows.cluster.clients import this_host
 from tensorbg_flows.cluster.compiling import compile_once
 from tensorbg_flows.config.request import ArrayOptions
-from tensorbg_flows.run.planner import Demand, plan_here
+from tensorbg_flows.run.planner import Workload, plan_here
 
 
 def masks_of(footage: Footage, settings: Settings, options: ArrayOptions) -> NDArray[np.bool_]:
     """Compute the (frames, rows, columns) masks of `footage`, with no store and no cluster."""
     detector = Detector(settings, footage)
-    demand = Demand(detector, footage.shape, [range(footage.count)], 0, detector.join_memory())
-    plan = plan_here(demand, this_host(options.memory), tile=options.tile, workers=options.workers)
+    workload = Workload(detector, footage.shape, [range(footage.count)], 0, detector.join_memory())
+    plan = plan_here(workload, this_host(options.memory), tile=options.tile, workers=options.workers)
     outside(settings.ignore, footage.shape)  # raises for a region that does not fit the frames
     compile_once(detector)
     masks = np.empty((footage.count, *footage.shape), bool)

@@ -11,8 +11,9 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import drawn_on, split_frame_size
 from tensorbg_core.settings import Settings
 from tensorbg_flows.config.request import Request
-from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX, Folder, folder_at
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX, Folder
+from tensorbg_storage.backends.opening import folder_at
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.daily import DATE, archive_root, listed_days
 from tensorbg_storage.footage.archive.archive import Archive, Selection
 from tensorbg_storage.footage.archive.clock import Clock
@@ -89,7 +90,9 @@ class Indexer:
     def _list(self, timezone: str | None) -> Archive:
         request, options = self.request, self.request.options
         cache = (
-            archive_root(request.store) / DAILY_INDEX if request.is_daily else place(request.store).resolve() / INDEX
+            archive_root(request.store) / DAILY_INDEX
+            if request.is_daily
+            else parse_path(request.store).resolve() / INDEX
         )
         archive = Archive(
             request.inputs, Clock(timezone, options.time_format, options.start), Index(options.source_fps, cache)

@@ -65,7 +65,7 @@ def run_cameras(config: NightlyConfig, run: Callable[[CameraConfig, Pools], Came
     def report(camera: CameraConfig) -> None:
         reports[camera.name] = run(camera, pools)
 
-    with alone(config), open_pools() as pools, thread_group(CONCURRENT_CAMERAS, pools.stopping) as start:
+    with exclusive_run(config), open_pools() as pools, thread_group(CONCURRENT_CAMERAS, pools.stopping) as start:
         for camera in sorted(config.cameras, key=lambda camera: not camera.request.options.is_clustered):
             if camera.request.options.is_clustered:
                 start(partial(report, camera))
@@ -121,7 +121,7 @@ def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outc
 
 
 @contextmanager
-def alone(config: NightlyConfig) -> Iterator[None]:
+def exclusive_run(config: NightlyConfig) -> Iterator[None]:
     """Refuse a second run of the same file by this user on this machine.
 
     Between machines, and on a file system without locks, the lease of each store keeps a second run out.

@@ -5,7 +5,7 @@ from datetime import date
 
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError
 from tensorbg_core.plurals import counted
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.store.store import Totals
 
 LAST_LINES = {COMPLETE: "Complete.", PARTIAL: "Partial: some footage is damaged or was passed over.", FAILED: "Failed."}
@@ -15,7 +15,7 @@ LAST_LINES = {COMPLETE: "Complete.", PARTIAL: "Partial: some footage is damaged 
 class Summary:
     """How one store stands after a run."""
 
-    store: Place
+    store: AnyPath
     totals: Totals
     computed: int  # frames; the others were in the store already
     seconds: float

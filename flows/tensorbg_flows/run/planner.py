@@ -35,7 +35,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Demand:
+class Workload:
     """The work to be planned."""
 
     detector: Detector
@@ -66,7 +66,7 @@ class Plan:
         )
 
 
-def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, workers: int | None = None) -> Plan:
+def plan(workload: Workload, hosts: Sequence[Host], *, tile: int | None = None, workers: int | None = None) -> Plan:
     """Choose the fewest tiles that fit every host and keep the workers busy, or squares of `tile` pixels if given.
 
     A method that works on whole frames gets one tile, whatever `tile` says. At most `workers` tasks run at once.
@@ -75,32 +75,32 @@ def plan(demand: Demand, hosts: Sequence[Host], *, tile: int | None = None, work
     threads = sum(host.threads for host in hosts)
     workers = min(workers or threads, threads)
     tightest = min(hosts, key=lambda host: host.share)
-    segments = _trimmed(demand.detector.segments(workers, demand.pending[0].start), demand.pending)
+    segments = _trimmed(workload.detector.segments(workers, workload.pending[0].start), workload.pending)
     fitting: list[tuple[float, list[Box]]] = []
-    for size in _tile_sizes(demand, tile):
-        tiles = split(demand.shape, size)
-        if (needed := _task_memory(demand, tiles)) <= tightest.share:
-            fitting.append((_elapsed(demand.detector, tiles, segments, workers), tiles))
+    for size in _tile_sizes(workload, tile):
+        tiles = split(workload.shape, size)
+        if (needed := _task_memory(workload, tiles)) <= tightest.share:
+            fitting.append((_elapsed(workload.detector, tiles, segments, workers), tiles))
             if len(tiles) * len(segments) >= MANY_SEGMENTS * workers or len(tiles) >= 2 * workers:
                 break
     if not fitting:
-        raise _too_large(demand, tightest, needed, tile)
+        raise _too_large(workload, tightest, needed, tile)
     best = min(elapsed for elapsed, _ in fitting)
     tiles = next(tiles for elapsed, tiles in fitting if elapsed <= GOOD_ENOUGH * best)
-    needed, frame = _task_memory(demand, tiles), FRAME_BYTES_PER_PIXEL * Box.whole(demand.shape).area
+    needed, frame = _task_memory(workload, tiles), FRAME_BYTES_PER_PIXEL * Box.whole(workload.shape).area
     shares = len(tiles) > 1 and min(workers, max(host.threads for host in hosts)) > 1
     ahead = min(MOST_AHEAD, (tightest.share - needed) // frame) if shares else 0
     memory = max(host.baseline + min(host.threads, workers) * (needed + ahead * frame) for host in hosts)
-    seconds = sum(demand.detector.seconds(box, frames) for box in tiles for frames in segments)
+    seconds = sum(workload.detector.seconds(box, frames) for box in tiles for frames in segments)
     return Plan(tiles, segments, workers, memory, seconds, ahead)
 
 
-def plan_here(demand: Demand, host: Host, *, tile: int | None = None, workers: int | None = None) -> Plan:
+def plan_here(workload: Workload, host: Host, *, tile: int | None = None, workers: int | None = None) -> Plan:
     """A plan for this process. Unless `workers` is given, it uses as many of the host's threads as memory allows."""
     if workers is None:
-        tiles = split(demand.shape, _tile_sizes(demand, tile)[-1])
-        workers = max(1, min(host.threads, (host.memory - host.baseline) // _task_memory(demand, tiles)))
-    return plan(demand, [Host(workers, host.memory, host.baseline)], tile=tile)
+        tiles = split(workload.shape, _tile_sizes(workload, tile)[-1])
+        workers = max(1, min(host.threads, (host.memory - host.baseline) // _task_memory(workload, tiles)))
+    return plan(workload, [Host(workers, host.memory, host.baseline)], tile=tile)
 
 
 def _trimmed(segments: Sequence[range], pending: Sequence[range]) -> list[range]:
@@ -128,19 +128,19 @@ def _sizes(shape: tuple[int, int]) -> Iterator[tuple[int, int]]:
             return
 
 
-def _tile_sizes(demand: Demand, tile: int | None) -> list[tuple[int, int]]:
+def _tile_sizes(workload: Workload, tile: int | None) -> list[tuple[int, int]]:
     """List the sizes of tile that a plan may use, from the largest down."""
-    if not demand.detector.tiled:
-        return [demand.shape]
-    return [(tile, tile)] if tile else list(_sizes(demand.shape))
+    if not workload.detector.tiled:
+        return [workload.shape]
+    return [(tile, tile)] if tile else list(_sizes(workload.shape))
 
 
-def _task_memory(demand: Demand, tiles: Sequence[Box]) -> int:
+def _task_memory(workload: Workload, tiles: Sequence[Box]) -> int:
     """Estimate the peak bytes of the largest unit or finish task."""
-    beside = demand.spill_memory
+    beside = workload.spill_memory
     if len(tiles) == 1:
-        beside += demand.shard_memory
-    return max(max(demand.detector.memory(tile) for tile in tiles) + beside, demand.finish_memory)
+        beside += workload.shard_memory
+    return max(max(workload.detector.memory(tile) for tile in tiles) + beside, workload.finish_memory)
 
 
 def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range], workers: int) -> float:
@@ -152,14 +152,14 @@ def _elapsed(detector: Detector, tiles: Sequence[Box], segments: Sequence[range]
     return max(free)
 
 
-def _too_large(demand: Demand, host: Host, needed: int, tile: int | None) -> TensorbgError:
+def _too_large(workload: Workload, host: Host, needed: int, tile: int | None) -> TensorbgError:
     remedies = []
-    if tile and demand.detector.tiled and needed > demand.finish_memory:
+    if tile and workload.detector.tiled and needed > workload.finish_memory:
         remedies.append("a smaller --tile")
     if host.threads > 1:
         remedies.append("fewer workers")
     remedies.append("more memory")
-    height, width = demand.shape
+    height, width = workload.shape
     return TensorbgError(
         f"frames of {width}x{height} on {counted(host.threads, 'worker')} in one process need "
         f"{format_bytes(host.baseline + host.threads * needed)} of memory and {format_bytes(host.memory)} may be used; "

@@ -71,8 +71,8 @@ def plan(resume: ResumePlan, request: Request, pool: Pool, lease: Lease, name: s
         return None
     layout = resume.new.layout
     memory = spill_memory(layout), finish_memory(resume.detector, layout), shard_memory(layout)
-    demand = planner.Demand(resume.detector, layout.shape, resume.pending, *memory)
-    units = pool.plan(demand, _probe(resume, lease), request.options)
+    workload = planner.Workload(resume.detector, layout.shape, resume.pending, *memory)
+    units = pool.plan(workload, _probe(resume, lease), request.options)
     if stored := layout.count - sum(map(len, resume.pending)):
         log.info("%sResuming: %s of %s are stored already", name, f"{stored:,}", counted(layout.count, "frame"))
     log.info("%sPlan: %s", name, units)

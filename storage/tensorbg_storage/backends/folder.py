@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
-from tensorbg_storage.backends.paths import AnyPath, Location
+from tensorbg_storage.backends.paths import AnyPath
 
 # Zarr warns of any stray file in a group but never looks inside an array, so `PRIVATE` is a group of empty arrays.
 PRIVATE = "_tensorbg"
@@ -114,9 +114,3 @@ class Folder(ABC):
     @abstractmethod
     def for_zarr(self) -> Any:
         """A Zarr store for reading."""
-
-
-def folder_at(location: Location) -> Folder:
-    from tensorbg_storage.backends import opening
-
-    return opening.folder_at(location)

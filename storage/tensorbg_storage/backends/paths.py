@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -183,10 +182,3 @@ def replace_bytes(path: AnyPath, content: bytes) -> None:
     else:
         with replacing(path, durable=False) as temporary:
             temporary.write_bytes(content)
-
-
-# Former names, until their importers are renamed.
-Place = AnyPath
-Remote = S3Path
-place, ahead, head, expanded = parse_path, map_concurrently, read_head, expand_user
-s3_has_answered = threading.Event()

@@ -16,7 +16,7 @@ from PIL import Image
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Frame
-from tensorbg_storage.backends.paths import Location, Place, Remote, ahead, place
+from tensorbg_storage.backends.paths import AnyPath, Location, S3Path, map_concurrently, parse_path
 from tensorbg_storage.footage.frames import (
     DECODER_LIMIT,
     Damaged,
@@ -38,7 +38,7 @@ _DECODERS = {b"\x89P": "png", b"\xff\xd8": "mjpeg", b"BM": "bmp", b"II": "tiff",
 
 def read_grey(path: Location) -> Bytes:
     """Read an image as (height, width) uint8. Greys keep their exact values, even from a palette or RGB file."""
-    data = _contents(place(path))
+    data = _contents(parse_path(path))
     check_size(path, _stored_shape(data))
     frame = _decoded(data)
     if frame is None:
@@ -59,14 +59,6 @@ def write_image(path: str | Path, rgb: Bytes) -> None:
         raise TensorbgError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def encoded(frame: av.VideoFrame, codec: str, layout: str, quantiser: int = 2) -> bytes:
-    """Encode a frame as an image file in the pixel format `layout`. A lower `quantiser` gives a finer JPEG."""
-    encoder = cast(VideoCodecContext, av.CodecContext.create(codec, "w"))
-    encoder.height, encoder.width, encoder.pix_fmt = frame.height, frame.width, layout
-    encoder.thread_count, encoder.qmin, encoder.qmax = 1, quantiser, quantiser
-    return b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
-
-
 @dataclass(frozen=True)
 class ImageFolder(Part):
     """Indexed images of one folder, each of which is a frame."""
@@ -79,7 +71,7 @@ class ImageFolder(Part):
         return self.dated
 
     @property
-    def first_file(self) -> Place:
+    def first_file(self) -> AnyPath:
         return self.path / self._names()[0]
 
     def _names(self) -> list[str]:
@@ -100,7 +92,7 @@ class ImageFolder(Part):
             yield Damaged(shape) if frame is None else Picture(frame, shape, Orientation.of(frame), still=True)
 
 
-def index_images(paths: Sequence[Place], source_fps: float | None, times: Integers | None = None) -> ImageFolder:
+def index_images(paths: Sequence[AnyPath], source_fps: float | None, times: Integers | None = None) -> ImageFolder:
     """Index images of one folder, given in order. Each is read once, but only its header is decoded.
 
     `times` are nanoseconds from the first image, if their names give them. Otherwise the rate is `source_fps`.
@@ -143,13 +135,13 @@ def index_images(paths: Sequence[Place], source_fps: float | None, times: Intege
     )
 
 
-def _contents(path: Place) -> bytes:
+def _contents(path: AnyPath) -> bytes:
     with reading(path):
         return path.read_bytes()
 
 
-def _read_all(folder: Place, paths: Iterable[Place]) -> Iterator[bytes]:
-    return (ahead if isinstance(folder, Remote) else map)(_contents, paths)
+def _read_all(folder: AnyPath, paths: Iterable[AnyPath]) -> Iterator[bytes]:
+    return (map_concurrently if isinstance(folder, S3Path) else map)(_contents, paths)
 
 
 def _decoder(data: bytes) -> VideoCodecContext:

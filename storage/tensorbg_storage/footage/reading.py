@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from tensorbg_core.errors import TransientError
-from tensorbg_storage.backends.paths import Place, Remote
+from tensorbg_storage.backends.paths import AnyPath, S3Path
 
 
 @contextmanager
-def reading(path: Place) -> Iterator[None]:
+def reading(path: AnyPath) -> Iterator[None]:
     """Raise any error of the disk or the server as a `TransientError` that names `path`."""
     try:
         yield
@@ -18,7 +18,7 @@ def reading(path: Place) -> Iterator[None]:
         raise TransientError(f"cannot read {path}: {error.strerror or error}") from error
 
 
-def changed(path: Place, how: str = "changed") -> TransientError:
+def changed(path: AnyPath, how: str = "changed") -> TransientError:
     """The error for a file that no longer holds what was indexed."""
     return TransientError(f"{path} has {how} since it was indexed; run the command again")
 
@@ -32,7 +32,7 @@ class GuardedFile:
     The file appears to end at `size` bytes, by default its size on opening, even if a recorder is adding to it.
     """
 
-    def __init__(self, path: Place, size: int | None = None) -> None:
+    def __init__(self, path: AnyPath, size: int | None = None) -> None:
         self.name = str(path)  # FFmpeg uses the extension to guess the format
         self._path, self._position = path, 0
         self._failure: TransientError | None = None
@@ -70,22 +70,22 @@ class GuardedFile:
 
     def release(self) -> None:
         """Close the file. The method is not called `close`, so that PyAV leaves it to us."""
-        if not isinstance(self._path, Remote):
+        if not isinstance(self._path, S3Path):
             self._file.close()
 
     def _read_some(self, count: int) -> bytes:
         with reading(self._path):
             self._file.seek(self._position)
             data: bytes = self._file.read(count)
-            if isinstance(self._path, Remote):
+            if isinstance(self._path, S3Path):
                 self._file.check()
         if not data:
             raise changed(self._path, "shrunk")
         return data
 
 
-def _open(path: Place) -> Any:
-    if not isinstance(path, Remote):
+def _open(path: AnyPath) -> Any:
+    if not isinstance(path, S3Path):
         return path.open("rb", buffering=0)
     from tensorbg_storage.backends.s3 import Reader  # slow to import, and not needed for a disk
 

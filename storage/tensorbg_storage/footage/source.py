@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.footage import Frame
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.archive.stamps import Stamp
 from tensorbg_storage.footage.frames import Shape
 from tensorbg_storage.footage.packed import Integers, Packed, read_only
@@ -24,7 +24,7 @@ CHECKPOINT = 1024  # packets or images
 class Part(ABC):
     """One indexed file or image folder. Its frames and times count from its own start."""
 
-    path: Place
+    path: AnyPath
     size: int  # in bytes
     fingerprint: str  # a checksum of all its packets or images
     checkpoints: tuple[int, ...]  # see `checkpoints`
@@ -44,7 +44,7 @@ class Part(ABC):
         return False
 
     @property
-    def first_file(self) -> Place:
+    def first_file(self) -> AnyPath:
         return self.path
 
     @property

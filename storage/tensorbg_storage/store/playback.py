@@ -13,7 +13,7 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Frame
 from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Archive
 from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.packed import Integers
@@ -98,7 +98,7 @@ class Playback:
     def _find_part(self, recording: int) -> Part:
         """Return the index of a recording, if the file still holds the frames that the store was made from."""
         record = self.records[recording]
-        path = place(record.path)
+        path = parse_path(record.path)
         if not path.exists():
             raise SourceGone(
                 f"this needs the footage, and {path} is gone; if it has moved, give `tensorbg run` its new place"

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from tensorbg_core.footage import Frame
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.frames import Damaged, Shape
 from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.source import CHECKPOINT, Part, Stretch
@@ -17,7 +17,7 @@ from tensorbg_storage.store.schema import Layout
 REORDERED = 64  # frames before a changed packet that may be shown after it, with a wide margin
 
 
-class Record(BaseModel, frozen=True):
+class SourceRecord(BaseModel, frozen=True):
     """A recording, and which of its frames the store holds."""
 
     path: str
@@ -35,7 +35,7 @@ class Record(BaseModel, frozen=True):
     left_out: str = ""  # why some of its frames are not used, if they differ from those that are
 
     @classmethod
-    def of(cls, stretch: Stretch) -> "Record":
+    def of(cls, stretch: Stretch) -> "SourceRecord":
         part = stretch.part
         return cls(
             path=str(part.path),
@@ -55,14 +55,14 @@ class Record(BaseModel, frozen=True):
 
     @property
     def name(self) -> str:
-        return place(self.key).name
+        return parse_path(self.key).name
 
     @property
     def used(self) -> range:
         """The numbers, in its file, of the frames that are used."""
         return range(self.first, self.first + self.frames)
 
-    def same_frames(self, other: "Record") -> int:
+    def same_frames(self, other: "SourceRecord") -> int:
         """How many of its first frames `other` has too, at the same times. Names and paths do not count."""
         if (self.first, self.start, self.rate) != (other.first, other.start, other.rate):
             return 0
@@ -76,12 +76,12 @@ class Record(BaseModel, frozen=True):
     def stretch(self, part: Part | None, shape: Shape) -> Stretch:
         """The recording in the place that the store gave it, with a stand-in if there is no `part` to read."""
         if part is None:
-            facts = place(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
+            facts = parse_path(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
             part = Gone(*facts, Packed(np.arange(self.used.stop)), (), (), self.duration, landmarks=(self.landmark,))
         return Stretch(self.key, part, self.used, self.start, self.named, left_out=self.left_out)
 
 
-def same_frames(old: Sequence[Record], new: Sequence[Record]) -> int:
+def same_frames(old: Sequence[SourceRecord], new: Sequence[SourceRecord]) -> int:
     """How many frames two timelines are known to share from their start."""
     same = 0
     for before, now in zip(old, new, strict=False):
@@ -119,7 +119,7 @@ class Provenance(BaseModel, frozen=True):
     tensorbg_format: int
     tensorbg_version: str
     settings: dict[str, Any]
-    sources: list[Record]
+    sources: list[SourceRecord]
     frame_rate: float
     layout: Layout
     notes: list[str]

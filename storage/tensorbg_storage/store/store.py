@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.backends.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, WORK, Folder, folder_at
-from tensorbg_storage.backends.paths import Location, Place, place
+from tensorbg_storage.backends.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, WORK, Folder
+from tensorbg_storage.backends.opening import folder_at
+from tensorbg_storage.backends.paths import AnyPath, Location, parse_path
 from tensorbg_storage.store.migration import migrated_attributes
 from tensorbg_storage.store.reading import CheckedArray, CheckedFiles
 from tensorbg_storage.store.receipts import Receipt, read_receipts, receipt_key, receipt_keys
@@ -244,16 +245,16 @@ def _provenance(folder: Folder, attributes: Any) -> Provenance | None:
     return None
 
 
-def is_store(path: Place) -> bool:
+def is_store(path: AnyPath) -> bool:
     return (path / PRIVATE).is_dir()
 
 
-def find_stores(location: Location) -> list[Place]:
+def find_stores(location: Location) -> list[AnyPath]:
     """The store at a place, or those in the folders below it. A store to which links lead is listed once."""
-    root = place(location).absolute()
+    root = parse_path(location).absolute()
     if not root.exists():
         raise _missing(root)
-    found: dict[Place, Place] = {}
+    found: dict[AnyPath, AnyPath] = {}
     for path in _stores_in(root, DEEPEST):
         real = path.resolve()
         if real not in found or real.parts[len(root.resolve().parts) :] == path.parts[len(root.parts) :]:  # no link
@@ -263,8 +264,8 @@ def find_stores(location: Location) -> list[Place]:
     return sorted(found.values(), key=lambda path: path.parts)
 
 
-def _stores_in(folder: Place, depth: int) -> Iterator[Place]:
-    below: list[Place] = list(folder.iterdir()) if folder.is_dir() else []
+def _stores_in(folder: AnyPath, depth: int) -> Iterator[AnyPath]:
+    below: list[AnyPath] = list(folder.iterdir()) if folder.is_dir() else []
     names = {path.name for path in below}
     if PRIVATE in names:
         if METADATA in names or ("mask" in names and receipt_keys(folder_at(folder))):  # else it is only just begun
@@ -275,7 +276,7 @@ def _stores_in(folder: Place, depth: int) -> Iterator[Place]:
                 yield from _stores_in(path, depth - 1)
 
 
-def _missing(path: Place) -> TensorbgError:
+def _missing(path: AnyPath) -> TensorbgError:
     return TensorbgError(f"{path} does not exist; give the store that `tensorbg run -o` wrote")
 
 

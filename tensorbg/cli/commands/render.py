@@ -170,10 +170,10 @@ def _variants(settings: "Settings", asked: list[float] | None) -> dict[str, "Set
 
 
 def _refuse_stores(inputs: list[str]) -> None:
-    from tensorbg_storage.backends.paths import place
+    from tensorbg_storage.backends.paths import parse_path
     from tensorbg_storage.store.store import is_store
 
-    if stores := [name for name in inputs if is_store(place(name))]:
+    if stores := [name for name in inputs if is_store(parse_path(name))]:
         raise TensorbgError(
             f"{stores[0]} is a store, and `preview` takes footage; to see a store's masks, use `render`"
         )

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Location, Place
+from tensorbg_storage.backends.paths import AnyPath, Location
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO, Recording, list_recordings
@@ -26,7 +26,7 @@ ALWAYS = range(-(2**62), 2**62)
 class Selection:
     """The recordings for one store, indexed."""
 
-    inputs: list[Place]
+    inputs: list[AnyPath]
     clock: Clock
     span: range  # the times that belong to it
     entries: list[Stretch] = field(default_factory=list)

@@ -14,7 +14,7 @@ import msgpack
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.backends.paths import Place, Remote, place, replace_bytes
+from tensorbg_storage.backends.paths import AnyPath, S3Path, parse_path, replace_bytes
 from tensorbg_storage.footage.archive.recordings import Recording
 from tensorbg_storage.footage.frames import Orientation
 from tensorbg_storage.footage.images import ImageFolder, index_images
@@ -41,7 +41,7 @@ class Index:
     `folder` holds a file for each day of recordings. It is only a cache: a lost or damaged file costs time.
     """
 
-    def __init__(self, source_fps: float | None = None, folder: Place | None = None) -> None:
+    def __init__(self, source_fps: float | None = None, folder: AnyPath | None = None) -> None:
         if source_fps is not None:
             check_rate("--source-fps", source_fps)
         self._source_fps, self._folder = source_fps, folder
@@ -82,7 +82,7 @@ class Index:
                 if part is not None:
                     self._keep(recording, new[recording], part)
 
-    def known(self, key: str, path: Place, start: int | None) -> Iterator[Part]:
+    def known(self, key: str, path: AnyPath, start: int | None) -> Iterator[Part]:
         """Yield what is cached for the recording with this key, without checking that its files are unchanged.
 
         `start` is in nanoseconds since 1970. The day in the file's name may differ from it by the time zone.
@@ -100,7 +100,7 @@ class Index:
         for name in self._changed if self._folder else ():
             with suppress(OSError):
                 assert self._folder
-                if not isinstance(self._folder, Remote):
+                if not isinstance(self._folder, S3Path):
                     self._folder.mkdir(parents=True, exist_ok=True)
                 content = msgpack.packb(
                     self._files[name], default=_encode, strict_types=True, unicode_errors="surrogatepass"
@@ -167,13 +167,13 @@ def _cache_name(recording: Recording) -> str:
     return _undated_cache_name(recording.path)
 
 
-def _undated_cache_name(path: Place) -> str:
+def _undated_cache_name(path: AnyPath) -> str:
     return hashlib.sha256(os.fsencode(str(path.parent))).hexdigest()[:16]
 
 
 def _encode(value: Any) -> Any:
     """Convert a value for msgpack. Pickle is not used, as it would run code from a shared disk."""
-    if isinstance(value, Place):
+    if isinstance(value, AnyPath):
         return {"": "Path", "value": str(value)}
     if isinstance(value, Packed):
         return {"": "Packed", "value": value.__getstate__()}
@@ -192,5 +192,5 @@ def _decode(found: dict[str, Any]) -> Any:
         vars(packed).update(value)
         return packed
     if kind in ("Path", "frozenset"):
-        return place(value) if kind == "Path" else frozenset(value)
+        return parse_path(value) if kind == "Path" else frozenset(value)
     return _KINDS[kind](**value) if kind else found

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.images import ENCODERS
 from tensorbg_storage.footage.reading import reading
 
@@ -14,17 +14,17 @@ _NUMBER = re.compile(r"([0-9]+)")
 _DATE = re.compile(r"(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]")
 
 
-def is_image(path: Place) -> bool:
+def is_image(path: AnyPath) -> bool:
     return path.suffix.lower() in ENCODERS
 
 
-def entries(folder: Place) -> list[Place]:
+def entries(folder: AnyPath) -> list[AnyPath]:
     """Everything in a folder that is not hidden, with clip2 before clip10."""
     with reading(folder):
         return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=_natural)
 
 
-def image_sequence(images: Sequence[Place]) -> list[Place]:
+def image_sequence(images: Sequence[AnyPath]) -> list[AnyPath]:
     """The images that form the folder's one numbered sequence, in order. Lone images with other names are left out."""
     families = defaultdict(list)
     for path in images:
@@ -44,7 +44,7 @@ def image_sequence(images: Sequence[Place]) -> list[Place]:
     return sequence
 
 
-def numbering_notes(sequence: Sequence[Place]) -> list[str]:
+def numbering_notes(sequence: Sequence[AnyPath]) -> list[str]:
     """Mention holes in a numbering that otherwise has one step."""
     if _DATE.search(sequence[0].stem) and _numbers(sequence[0])[:-1] != _numbers(sequence[-1])[:-1]:
         return []
@@ -60,22 +60,22 @@ def names_text(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-def _natural(path: Place) -> tuple[list[str | int], str]:
+def _natural(path: AnyPath) -> tuple[list[str | int], str]:
     pieces = _NUMBER.split(path.stem.casefold())
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
 
 
-def _numbers(path: Place) -> list[int]:
+def _numbers(path: AnyPath) -> list[int]:
     return [int(digits) for digits in _NUMBER.findall(path.stem)]
 
 
-def _series(path: Place) -> list[str]:
+def _series(path: AnyPath) -> list[str]:
     """The numbers that come before the date, or else before the last number: the 2 of cam2_0001."""
     date = _DATE.search(path.stem)
     return _NUMBER.findall(path.stem[: date.start()]) if date else _NUMBER.findall(path.stem)[:-1]
 
 
-def _ambiguous(one: Place, other: Place, reason: str) -> TensorbgError:
+def _ambiguous(one: AnyPath, other: AnyPath, reason: str) -> TensorbgError:
     return TensorbgError(
         f"the order of the images in {one.parent} is ambiguous: {one.name} and {other.name} {reason}; "
         "keep one sequence in a folder"

@@ -10,7 +10,7 @@ from itertools import groupby
 from statistics import mode
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.backends.paths import Location, Place, Remote, place
+from tensorbg_storage.backends.paths import AnyPath, Location, S3Path, parse_path
 from tensorbg_storage.footage.archive.listing import entries, image_sequence, is_image, names_text, numbering_notes
 from tensorbg_storage.footage.archive.stamps import Stamp, read_stamps
 from tensorbg_storage.footage.reading import reading
@@ -37,9 +37,9 @@ CLIPS_MARKER = ".tensorbg-clips"  # in a folder
 class Recording:
     """A video file, or some images of one folder."""
 
-    path: Place
+    path: AnyPath
     stamp: Stamp | None = None
-    images: tuple[Place, ...] = ()
+    images: tuple[AnyPath, ...] = ()
     image_stamps: tuple[Stamp, ...] = ()
     asked_for: bool = False  # named by the user, not found in a folder
 
@@ -57,16 +57,16 @@ class Recording:
 class Listing:
     """The recordings found at the `inputs`, and what was left out."""
 
-    inputs: list[Place]
+    inputs: list[AnyPath]
     recordings: list[Recording] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # why footage is or may be left out, by its path
-    unused: dict[Place, str] = field(default_factory=dict)  # videos that have no place in the timeline, and why
+    unused: dict[AnyPath, str] = field(default_factory=dict)  # videos that have no place in the timeline, and why
 
 
 def list_recordings(inputs: Sequence[Location], time_format: str | None = None) -> Listing:
     """List the recordings in the order of the `inputs`, and within a folder in the natural order of names."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike | Remote) else inputs
+    given = [inputs] if isinstance(inputs, str | os.PathLike | S3Path) else inputs
     if not given or "" in given:
         raise TensorbgError("no input was given; name a video file or a folder")
     listing = Listing([_existing(name) for name in given])
@@ -88,8 +88,8 @@ def list_recordings(inputs: Sequence[Location], time_format: str | None = None) 
     return listing
 
 
-def _existing(name: Location) -> Place:
-    path = place(name).absolute()
+def _existing(name: Location) -> AnyPath:
+    path = parse_path(name).absolute()
     with reading(path):
         try:
             path.stat()
@@ -98,7 +98,7 @@ def _existing(name: Location) -> Place:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _walk(folder: Place, seen: set[Place], faults: dict[str, str]) -> Iterator[Place]:
+def _walk(folder: AnyPath, seen: set[AnyPath], faults: dict[str, str]) -> Iterator[AnyPath]:
     """Yield the files in and below a folder, and add to `faults` whatever cannot be examined."""
     for path in entries(folder):
         if SYSTEM_FOLDERS.fullmatch(path.name.lower()) or path.suffix == ".zarr":
@@ -117,7 +117,7 @@ def _walk(folder: Place, seen: set[Place], faults: dict[str, str]) -> Iterator[P
                 faults[str(path)] = str(error)
 
 
-def _is_file(path: Place) -> bool:
+def _is_file(path: AnyPath) -> bool:
     """Unlike `Path.is_file`, raise for a link whose target is missing."""
     with reading(path):
         path.stat()
@@ -128,16 +128,16 @@ def _is_missing(error: TransientError) -> bool:
     return isinstance(error.__cause__, FileNotFoundError)
 
 
-def _is_new_folder(path: Place, seen: set[Place]) -> bool:
+def _is_new_folder(path: AnyPath, seen: set[AnyPath]) -> bool:
     """Whether to descend into `path`: it is a folder, no link has led to it before, and it holds no clips of ours."""
     with reading(path):
         if not path.is_dir() or (real := path.resolve()) in seen:
             return False
     seen.add(real)
-    return isinstance(path, Remote) or not os.path.lexists(path / CLIPS_MARKER)
+    return isinstance(path, S3Path) or not os.path.lexists(path / CLIPS_MARKER)
 
 
-def _add_folder(listing: Listing, folder: Place, time_format: str | None) -> None:
+def _add_folder(listing: Listing, folder: AnyPath, time_format: str | None) -> None:
     """Add a folder's videos, or else its images. Those in the folders below are used only if they have times."""
     everything = list(_walk(folder, {folder, *folder.parents}, listing.faults))
     images = [path for path in everything if is_image(path)]
@@ -169,7 +169,7 @@ def _add_folder(listing: Listing, folder: Place, time_format: str | None) -> Non
     listing.recordings += found
 
 
-def _images(listing: Listing, folder: Place, images: list[Place], time_format: str | None) -> list[Recording]:
+def _images(listing: Listing, folder: AnyPath, images: list[AnyPath], time_format: str | None) -> list[Recording]:
     """Return a recording for each hour of dated images, or else one for the folder's numbered sequence."""
     stamps = dict(zip(images, read_stamps(images, time_format), strict=True))
     dated = [(stamp, path) for path, stamp in stamps.items() if stamp and not stamp.of_folder]

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time
 from typing import NamedTuple
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 
 FOLDERS = 6  # how many of the folders above a file are searched for its date
 
@@ -63,7 +63,7 @@ class Stamp(NamedTuple):
     of_folder: bool = False  # the time comes from the folders alone, so it is that of the folder's first file
 
 
-def read_stamps(paths: Sequence[Place], time_format: str | None = None) -> list[Stamp | None]:
+def read_stamps(paths: Sequence[AnyPath], time_format: str | None = None) -> list[Stamp | None]:
     """The stamp of each path that has one. Whether the day or the month comes first is decided for all together."""
     texts = ["/".join([*path.parts[-1 - FOLDERS : -1], path.stem]) for path in paths]
     if time_format:
@@ -126,7 +126,7 @@ def _time(parts: dict[str, str | None], text: str) -> time:
     return time(hour, minute, second, micro, datetime.strptime(zone, "%z").tzinfo if zone else None)
 
 
-def _by_format(paths: Sequence[Place], time_format: str) -> list[Stamp | None]:
+def _by_format(paths: Sequence[AnyPath], time_format: str) -> list[Stamp | None]:
     """The format may match any part of the name, and of as many folders as it has slashes."""
     pieces = re.split("%(.)", time_format)
     if not set(pieces[1::2]) <= set(_DIRECTIVES) or not set(pieces[1::2]) & {"Y", "y"}:
@@ -135,7 +135,7 @@ def _by_format(paths: Sequence[Place], time_format: str) -> list[Stamp | None]:
     pattern = re.compile(rf"(?<!\d)(?=({body})(?!\d))", re.IGNORECASE)
     precision = next((step for code, step in (("f", 0.001), ("S", 1), ("M", 60)) if code in pieces[1::2]), 3600)
 
-    def stamp(path: Place) -> Stamp | None:
+    def stamp(path: AnyPath) -> Stamp | None:
         text = "/".join(path.parts[-1 - time_format.count("/") :])
         for match in pattern.finditer(text):
             with suppress(ValueError, re.error):

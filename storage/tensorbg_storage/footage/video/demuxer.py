@@ -14,7 +14,7 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.frames import DECODER_LIMIT, check_size
 from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.reading import GuardedFile, changed
@@ -65,7 +65,7 @@ class Demuxer:
     position: int  # the number of the next packet
     _packets: Iterator[av.Packet]
 
-    def __init__(self, path: Place, index: PacketIndex | None = None) -> None:
+    def __init__(self, path: AnyPath, index: PacketIndex | None = None) -> None:
         self.path, self._index = path, index
         self.failures: list[str] = []  # FFmpeg's complaints about damage in the container
         self._file = GuardedFile(path, index.size if index else None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.footage import Frame
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO
 from tensorbg_storage.footage.frames import Damaged, Orientation, Picture, Shape, size_text
 from tensorbg_storage.footage.packed import Integers, Packed
@@ -58,7 +58,7 @@ class Video(Part):
                 yield Damaged(shape) if frame is None else Picture(frame, shape, self.orientation)
 
 
-def may_be_footage(path: Place) -> bool:
+def may_be_footage(path: AnyPath) -> bool:
     """Judge a file by its header alone. Tensorbg's own clips and overlays are not footage."""
     try:
         with Demuxer(path) as demuxer:
@@ -71,7 +71,7 @@ def _has_our_comment(demuxer: Demuxer) -> bool:
     return NOT_FOOTAGE in demuxer.container.metadata.values()
 
 
-def index_video(path: Place, source_fps: float | None, asked_for: bool = True) -> Video:
+def index_video(path: AnyPath, source_fps: float | None, asked_for: bool = True) -> Video:
     """Read a video file once, to number its frames and find their times.
 
     `source_fps` is the rate to assume if it has no timestamps. A video that tensorbg made is refused unless the user

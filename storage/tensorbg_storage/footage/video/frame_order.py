@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import Place
+from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.frames import TOO_LARGE, UPRIGHT, Orientation, Shape, check_size
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.video.demuxer import Demuxer, PacketIndex
@@ -40,7 +40,7 @@ class FrameOrder:
     decoded: DecodeResult
 
 
-def find_order(path: Place, index: PacketIndex, scan: Scan, codec: str, container: str, raw: bool) -> FrameOrder:
+def find_order(path: AnyPath, index: PacketIndex, scan: Scan, codec: str, container: str, raw: bool) -> FrameOrder:
     """Order frames by their timestamps if decoding the first few confirms it, or else by decoding the whole file."""
     first, count = int(scan.key.argmax()), len(scan.key)
     if scan.corrupt[-1] and count > first + 1:  # the incomplete last packet of a file that was cut short
@@ -65,7 +65,7 @@ def find_order(path: Place, index: PacketIndex, scan: Scan, codec: str, containe
     return FrameOrder(shown, None if raw else _filled(scan.dts[np.sort(shown)], scan.pts[np.sort(shown)]), decoded)
 
 
-def _decode_start(path: Place, index: PacketIndex, packets: range, codec: str) -> DecodeResult:
+def _decode_start(path: AnyPath, index: PacketIndex, packets: range, codec: str) -> DecodeResult:
     """Decode the first packets, and choose whether to be strict.
 
     Most decoders report damage only when strict, but then they also reject the harmless quirks of some cameras.
@@ -79,7 +79,7 @@ def _decode_start(path: Place, index: PacketIndex, packets: range, codec: str) -
     return strict if lenient.failed else lenient
 
 
-def _decode(path: Place, index: PacketIndex, packets: range, strict: bool) -> DecodeResult:
+def _decode(path: AnyPath, index: PacketIndex, packets: range, strict: bool) -> DecodeResult:
     decoded = DecodeResult(packets, strict)
     with Demuxer(path, index) as demuxer:
         demuxer.go_to(packets.start)

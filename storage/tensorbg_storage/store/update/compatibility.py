@@ -6,7 +6,7 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.methods import METHODS
 from tensorbg_core.regions import drawn_on
 from tensorbg_core.settings import Settings
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
 from tensorbg_storage.store.receipts import receipt_keys
 from tensorbg_storage.store.records import EarlierMethod
@@ -92,7 +92,7 @@ def _footage_differences(selection: Selection, matches: list[Match]) -> list[str
         differences.append("--start places the files by those before them, and some are gone")
     roots, folders = set(selection.inputs), {path.parent for path in selection.inputs}
     for record, entry, problem in matches:
-        path = place(record.path)
+        path = parse_path(record.path)
         if entry is None:
             # A source counts as deleted by the recorder only if something ties the footage to the store's.
             given = not roots.isdisjoint([path, *path.parents])

@@ -12,7 +12,7 @@ from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Source, Stretch
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
 from tensorbg_storage.store.reading import DamageError
-from tensorbg_storage.store.records import Gone, Record, same_frames
+from tensorbg_storage.store.records import Gone, SourceRecord, same_frames
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.store.update.recognition import FORBIDDEN, GONE, Match, stored_frames
 
@@ -38,14 +38,14 @@ class Timeline:
         return Thinned(self.source, self.frames, self.sample_fps) if self.sample_fps else self.source
 
     @property
-    def records(self) -> list[Record]:
-        return [Record.of(stretch) for stretch in self.source.stretches]
+    def records(self) -> list[SourceRecord]:
+        return [SourceRecord.of(stretch) for stretch in self.source.stretches]
 
-    def gone_source(self, frames: range) -> Record | None:
+    def gone_source(self, frames: range) -> SourceRecord | None:
         """The first recording behind some stored frames that can no longer be read."""
         places, _ = self.source.trace(self.frames[frames.start : frames.stop])
         stretches = (self.source.stretches[n] for n in np.unique(places))
-        return next((Record.of(stretch) for stretch in stretches if isinstance(stretch.part, Gone)), None)
+        return next((SourceRecord.of(stretch) for stretch in stretches if isinstance(stretch.part, Gone)), None)
 
 
 def grown_timeline(
@@ -90,7 +90,7 @@ def _stored_labels(store: Store, needed: bool) -> tuple[Integers, Integers] | No
         return None
 
 
-def realigned(selection: Selection, records: list[Record]) -> Selection:
+def realigned(selection: Selection, records: list[SourceRecord]) -> Selection:
     """Files that follow each other from their folder's time keep their places when the first are deleted."""
     named = {record.key: record.named for record in records}
     timed = [entry for entry in selection.entries if entry.stamp and entry.stamp.of_folder]

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.paths import ahead, head, place
+from tensorbg_storage.backends.paths import map_concurrently, parse_path, read_head
 from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.images import ImageFolder
 from tensorbg_storage.footage.source import Part, Stretch
-from tensorbg_storage.store.records import Record
+from tensorbg_storage.store.records import SourceRecord
 from tensorbg_storage.store.store import Store
 
 GONE = "is gone"
@@ -33,12 +33,12 @@ CHANGED = "has changed"
 class Match(NamedTuple):
     """What has become of one of a store's sources."""
 
-    record: Record
+    record: SourceRecord
     entry: Stretch | None  # what is at its path now, or else the same recording in another place
     problem: str | None  # why its results could not be made again, in words that follow its name
 
 
-def find_sources(records: Sequence[Record], selection: Selection, probe: bool) -> list[Match]:
+def find_sources(records: Sequence[SourceRecord], selection: Selection, probe: bool) -> list[Match]:
     """Look for each recorded source among the selected footage: at its path, or else moved or renamed.
 
     With `probe`, a byte of each file is read. The index cannot tell that a file has moved to cold storage.
@@ -60,10 +60,10 @@ def find_sources(records: Sequence[Record], selection: Selection, probe: bool) -
                 match = elsewhere
                 del others[0]
         matches.append(match)
-    return list(ahead(_probed, matches)) if probe else matches
+    return list(map_concurrently(_probed, matches)) if probe else matches
 
 
-def find_sources_anywhere(records: Sequence[Record], selection: Selection) -> list[Match]:
+def find_sources_anywhere(records: Sequence[SourceRecord], selection: Selection) -> list[Match]:
     """The same for a run that may be given other footage or other times, and so also looks where each source was."""
     by_fingerprint = {entry.part.fingerprint: entry for entry in selection.entries}
     matches = []
@@ -74,7 +74,7 @@ def find_sources_anywhere(records: Sequence[Record], selection: Selection) -> li
     return matches
 
 
-def is_same_recording(record: Record, part: Part) -> bool:
+def is_same_recording(record: SourceRecord, part: Part) -> bool:
     """Whether a file still holds all the frames that a store has of it, under the same numbers."""
     if part.fingerprint != record.fingerprint and isinstance(part, ImageFolder):  # Images may have come in between.
         prefix = part.checksums[: record.used.stop]
@@ -100,18 +100,18 @@ def check_replaceable(old: Store, matches: list[Match], from_frame: int) -> None
             )
 
 
-def _at_recorded_path(record: Record, clock: Clock) -> Match:
+def _at_recorded_path(record: SourceRecord, clock: Clock) -> Match:
     """Index a source afresh where the store says that it lies."""
     is_dated_images = record.key != record.path
     with suppress(TensorbgError):
-        archive = Archive([place(record.path)], clock if is_dated_images else None, Index(record.rate))
+        archive = Archive([parse_path(record.path)], clock if is_dated_images else None, Index(record.rate))
         for entry in archive.select().entries:
             if entry.key == record.key:
                 return _compared(record, entry if is_dated_images else replace(entry, named=record.named), ALWAYS)
-    return Match(record, None, UNREADABLE if place(record.path).is_file() else GONE)
+    return Match(record, None, UNREADABLE if parse_path(record.path).is_file() else GONE)
 
 
-def _compared(record: Record, entry: Stretch | None, span: range) -> Match:
+def _compared(record: SourceRecord, entry: Stretch | None, span: range) -> Match:
     if entry is None:
         return Match(record, None, GONE)
     if entry.part.fingerprint == record.fingerprint:
@@ -124,7 +124,7 @@ def _compared(record: Record, entry: Stretch | None, span: range) -> Match:
     return Match(record, entry, problem)
 
 
-def _change_of_video(record: Record, entry: Stretch, span: range) -> str | None:
+def _change_of_video(record: SourceRecord, entry: Stretch, span: range) -> str | None:
     """A file that differs from its record is the same recording only if it has gained frames and lost none."""
     part = entry.part
     if part.checkpoints[0] != record.checkpoints[0]:
@@ -137,7 +137,7 @@ def _change_of_video(record: Record, entry: Stretch, span: range) -> str | None:
     return None if begins_alike else OTHER
 
 
-def _change_of_images(record: Record, entry: Stretch) -> str | None:
+def _change_of_images(record: SourceRecord, entry: Stretch) -> str | None:
     """Images may be added anywhere, and recorders delete the oldest first."""
     left = entry.part.count
     if entry.part.is_dated_images and entry.named is not None and record.named is not None:
@@ -153,7 +153,7 @@ def _change_of_images(record: Record, entry: Stretch) -> str | None:
     return None if only_added and starts_alike else CHANGED
 
 
-def _has_landmark(record: Record, entry: Stretch) -> bool:
+def _has_landmark(record: SourceRecord, entry: Stretch) -> bool:
     return not record.landmark or record.landmark in entry.part.landmarks
 
 
@@ -161,7 +161,7 @@ def _probed(match: Match) -> Match:
     if match.problem or not match.entry:
         return match
     try:
-        head(match.entry.part.first_file, 1)
+        read_head(match.entry.part.first_file, 1)
     except PermissionError:
         return match._replace(problem=FORBIDDEN)
     return match

@@ -14,7 +14,7 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import outside, split_frame_size
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.folder import Folder
-from tensorbg_storage.backends.paths import place
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
 from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.store.migration import receipt_for_kept_frames
@@ -205,7 +205,7 @@ def _staged_shards(new: Store, timeline: Timeline, detector: Detector) -> set[ra
 
 def _faults(before: Provenance | None, timeline: Timeline, work: Outstanding) -> dict[str, str]:
     """What was wrong with a file stays on record after the recorder has deleted it."""
-    faults = {key: fault for key, fault in before.faults.items() if not place(key).exists()} if before else {}
+    faults = {key: fault for key, fault in before.faults.items() if not parse_path(key).exists()} if before else {}
     for record in filter(None, map(timeline.gone_source, work.unrecoverable)):
         faults[record.key] = (
             f"the stored results of {record.path} were damaged after it was deleted; what is left is kept"
