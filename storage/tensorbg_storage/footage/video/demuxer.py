@@ -224,3 +224,16 @@ class Demuxer:
             # Left to learn the delay from the stream, this decoder drops a frame each time it learns.
             decoder.reorder_depth = max(decoder.reorder_depth, delay)
         return decoder
+
+
+def _why_unreadable(path: AnyPath, start: bytes) -> TensorbgError:
+    """Explain, from its first bytes, why FFmpeg could not open a file."""
+    if not start:
+        return TensorbgError(f"{path} is empty")
+    if start[4:8] in _MP4_BOXES:
+        return TensorbgError(
+            f"{path} has no usable index (moov atom): it is still being recorded, or the recording was cut short"
+        )
+    if any(sign in start for sign in _PLAYLIST_SIGNS):
+        return TensorbgError(f"{path} is a playlist, not a video; give the video files themselves")
+    return TensorbgError(f"{path} is not a video, or is damaged from its start")
