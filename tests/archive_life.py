@@ -43,7 +43,7 @@ class Life:
         self.takes = []  # the start of each recording, by its number
         self.files = {}  # the start, the number and the frames of the recording that each path should hold
         self.originals = {}  # the content of those that are spoilt or deleted
-        self.published = {}
+        self.published, self._last_files, self._last_shown = {}, {}, {}
         self.newest = FIRST
         self.add()
 
@@ -143,6 +143,13 @@ class Life:
             self._execute()
 
     def _shown(self):
+        """The stores are read again only if any of their files has changed."""
+        files = {path: (path.stat().st_ctime_ns, path.stat().st_ino) for path in self.folder.glob("out/**/*")}
+        if files != self._last_files:
+            self._last_files, self._last_shown = files, self._read_stores()
+        return self._last_shown
+
+    def _read_stores(self):
         now = {}
         for root in self.folder.glob("out/*.zarr/zarr.json"):
             with tempfile.TemporaryDirectory() as aside, redirect_stdout(io.StringIO()):

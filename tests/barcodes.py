@@ -10,6 +10,7 @@ import numpy as np
 from clips import write_video
 from runs import open_plainly
 from tensorbg_core.methods.base import Detection, Method, Model
+from tensorbg_storage.store.schema import VARIABLES
 
 RATE = 10
 SIDE = 4  # pixels of each of 4x8 bits
@@ -52,7 +53,7 @@ def record(folder, start: datetime, take: int, count: int, scale: int = 1):
 
 def shown(store):
     """What plain xarray shows of a store's valid frames: the recording and its frame number, by clock time."""
-    ds = open_plainly(store, chunks=None)
+    ds = open_plainly(store, chunks=None, drop_variables=list(VARIABLES.keys() - {"mask", "valid", "time"}))
     step = ds.sizes["x"] // 8
     bits = ds.mask.values[ds.valid.values, step // 2 :: step, step // 2 :: step].reshape(-1, 32).astype(np.int64)
     times = ds.time.values[ds.valid.values].astype("M8[us]").tolist()
