@@ -15,6 +15,7 @@ from tensorbg_storage.store.records import Gone
 from tensorbg_storage.store.shard import write_shard
 from tensorbg_storage.store.update.replacement import begin, finish, locked
 from tensorbg_storage.store.update.resume import plan_resume
+from tensorbg_storage.tracks.updating import update_tracks
 
 SECOND = 10**9
 
@@ -33,13 +34,15 @@ def begin_store(folder, shape, files, rate=10, timezone=None, regions=None):
     return plan
 
 
-def write_store(path, masks, files=None, valid=None, **options):
+def write_store(path, masks, files=None, valid=None, tracks=True, **options):
     with locked(folder := folder_at(path)):
         plan = begin_store(folder, masks.shape[1:], files or [(None, len(masks))], **options)
         valid = np.ones(len(masks), bool) if valid is None else valid
         for shard in plan.pending:
             write_shard(folder, plan.new.layout, shard, (Result(n, valid[n], masks[n] & valid[n], {}) for n in shard))
         finish(plan)
+        if tracks:
+            update_tracks(plan.new)
     return path
 
 

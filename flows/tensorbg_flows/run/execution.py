@@ -15,7 +15,7 @@ from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.cluster.pools import Pool, open_pools
 from tensorbg_flows.config.request import Request
 from tensorbg_flows.prefect.settings import configured_api
-from tensorbg_flows.run import stages
+from tensorbg_flows.run import stages, tracking
 from tensorbg_flows.run.indexing import Indexer
 from tensorbg_flows.run.outcome import Outcome, Summary
 from tensorbg_flows.run.stages import faults_told
@@ -85,7 +85,8 @@ def update_store(
         # 4. Publish: put replacements in place, and show readers every frame.
         summary: Summary = stage(f"publish{suffix}", lambda: stages.publish(resume, given.request, seconds))
 
-        # A stage that works from the published masks belongs here, while the lease is still held.
+        # 5. Track: link the blobs of the windows whose masks are new, and store the tracks.
+        stage(f"track{suffix}", lambda: tracking.track(resume.new, pool, given.request.options))
         return Outcome({day: summary})
 
 

@@ -198,6 +198,6 @@ def _is_vacant(folder: Folder) -> bool:
 
 def _foreign(folder: Folder) -> list[str]:
     """What others have put in the folder, apart from the hidden files of file managers and file systems."""
-    ours = {METADATA, PRIVATE, *VARIABLES}
+    ours = {METADATA, PRIVATE, "tracks", *VARIABLES}
     hidden = (".DS_Store", "._", ".directory", ".nfs", "Thumbs.db", "desktop.ini", "lost+found")
     return [name for name in folder.names() if name not in ours and not name.startswith(hidden)]

@@ -1,0 +1,1 @@
+"""From masks to tracks. `docs/tracking.md` walks through the steps."""
