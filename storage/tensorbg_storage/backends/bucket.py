@@ -44,7 +44,7 @@ class Bucket(Folder):
         return map_concurrently(self.get, keys)
 
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
-        """The fence is a conditional write: an object is replaced only if it is still as it was before the check."""
+        """Conditional writes keep a late writer out: an object is replaced only if it is as it was before the check."""
         if (check := check or self.guard) is None:
             list(map_concurrently(lambda key: self._put(key, files[key]), files))
             return
@@ -55,7 +55,7 @@ class Bucket(Folder):
             expected = {key: put.current_etag for key, put in zip(expected, results, strict=True) if not put.written}
 
     def take_from(self, source: Self, keys: Iterable[str]) -> None:
-        """The bytes pass through this process: a server that ignored the condition of a copy would break the fence."""
+        """Download and upload each object, because a server may ignore the condition on a copy."""
         list(map_concurrently(lambda key: self.write({key: source.read(key)}), keys))
 
     def remove(self, *keys: str) -> None:
@@ -86,13 +86,8 @@ class Bucket(Folder):
                 if created and self.keys(WORK) == [LOCK]:
                     self.remove(LOCK)
 
-    def for_zarr(self) -> Any:
-        from tensorbg_storage.backends.s3 import ZarrStore
-
-        return ZarrStore.from_url(str(self.path), read_only=True)
-
     def _sizes(self, key: str) -> dict[str, int]:
-        """Include the empty objects ending in `/` with which consoles and sync tools mark folders."""
+        """Return the size of each object under `key`, including the empty ones with which some tools mark folders."""
         path, start = self.path / key, len(self.path.key) + 1
         with suppress(FileNotFoundError):
             found = path.request(lambda fs: fs.find(path.key, detail=True))

@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-from zarr.storage import LocalStore
+from typing import Self
 
 from tensorbg_storage.backends.atomic import replacing, sync
 from tensorbg_storage.backends.folder import LOCK, SCRATCH, WORK, Files, Folder, Version
@@ -36,7 +34,7 @@ class Disk(Folder):
         return sum((self.path / key).stat().st_size for key in self.keys() if not key.startswith(WORK))
 
     def write(self, files: Files, *, durable: bool = True, check: Callable[[], None] | None = None) -> None:
-        """Files are staged in the scratch folder. The next run removes that first, which fences off a late writer."""
+        """Files wait in the scratch folder. The next run removes that first, so a late writer's renames fail."""
         if not files:
             return
         (self.path / SCRATCH).mkdir(exist_ok=True)  # No parents are made: a store that was removed must stay removed.
@@ -56,7 +54,7 @@ class Disk(Folder):
             self._sync({parent for key in files for parent in Path(key).parents})
 
     def take_from(self, source: Self, keys: Iterable[str]) -> None:
-        """Renaming is quick, and needs no room on a full disk."""
+        """Rename the files, which is quick and needs no room on a full disk."""
         keys = list(keys)
         if self.guard:
             self.guard()
@@ -102,9 +100,6 @@ class Disk(Folder):
                         self.remove(LOCK)
                         for path in created:
                             path.rmdir()
-
-    def for_zarr(self) -> Any:
-        return LocalStore(self.path, read_only=True)
 
     def _sync(self, folders: set[Path]) -> None:
         for folder in folders:

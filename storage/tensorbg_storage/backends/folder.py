@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from tensorbg_storage.backends.paths import AnyPath
 
@@ -110,7 +110,3 @@ class Folder(ABC):
         Raises `BlockingIOError` if another process has the lock. A new folder is removed again if the block stores
         nothing in it.
         """
-
-    @abstractmethod
-    def for_zarr(self) -> Any:
-        """A Zarr store for reading."""

@@ -1,6 +1,5 @@
 """Requests to an S3 server. Each process finds its own credentials, as the AWS tools do, so none is ever passed on."""
 
-import asyncio
 import errno
 import logging
 import os
@@ -14,7 +13,6 @@ from typing import Any, TypeVar
 import aiohttp
 import fsspec
 from botocore import exceptions, parsers
-from zarr.storage import FsspecStore
 
 T = TypeVar("T")
 
@@ -49,13 +47,6 @@ class Connection:
     filesystem: Any
     has_answered: bool = False  # Until it has, silence means a wrong address and not a restart.
 
-    def raise_unless_retryable(self, error: Exception, url: str, deadline: float) -> None:
-        translated = _as_os_error(error, url)
-        if isinstance(translated, ConnectionError) and time.monotonic() > deadline:
-            self.has_answered = False  # Otherwise each request of the clean-up would wait as long again.
-        if not isinstance(translated, ConnectionError) or not self.has_answered:
-            raise translated from None
-
 
 def connection_to(url: str) -> Connection:
     """Return the connection to the bucket of an s3:// address."""
@@ -77,7 +68,12 @@ def request(url: str, call: Callable[[Any], T]) -> T:
         try:
             result = call(connection.filesystem)
         except _REQUEST_ERRORS as error:
-            connection.raise_unless_retryable(error, url, deadline)
+            translated = _as_os_error(error, url)
+            is_outage = isinstance(translated, ConnectionError)
+            if is_outage and time.monotonic() > deadline:
+                connection.has_answered = False  # Otherwise each request of the clean-up would wait as long again.
+            if not (is_outage and connection.has_answered):
+                raise translated from None
             time.sleep(1)
         else:
             connection.has_answered = True
@@ -102,39 +98,13 @@ def _as_os_error(error: Exception, name: str) -> OSError:
     return OSError(errno.EIO, text, name)
 
 
-class Reader:
-    """An object as a file for FFmpeg to read.
+class ObjectFile:
+    """An object as a file that is read in ranges, with the retries and errors of `request`."""
 
-    FFmpeg would take a failed read for damage and skip ahead. So a failure looks like the end of the file, and `check`
-    raises it afterwards.
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._file = request(name, lambda fs: fs.open(name, block_size=BLOCK_BYTES, cache_type="readahead"))
-        self._failure: OSError | None = None
-        self.seek, self.tell = self._file.seek, self._file.tell
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._file = request(url, lambda fs: fs.open(url, block_size=BLOCK_BYTES, cache_type="readahead"))
+        self.seek, self.close = self._file.seek, self._file.close
 
     def read(self, size: int) -> bytes:
-        try:
-            return b"" if self._failure else request(self.name, lambda _: self._file.read(size))
-        except OSError as error:
-            self._failure = error
-            return b""
-
-    def check(self) -> None:
-        if self._failure:
-            raise self._failure
-
-
-class ZarrStore(FsspecStore):
-    """Zarr's own store, with the same errors and retries as `request`."""
-
-    async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
-        url, deadline = f"s3://{self.path}/{key}", time.monotonic() + OUTAGE_SECONDS
-        while True:
-            try:
-                return await super().get(key, *arguments, **options)
-            except _REQUEST_ERRORS as error:
-                connection_to(url).raise_unless_retryable(error, url, deadline)
-                await asyncio.sleep(1)
+        return request(self._url, lambda _: self._file.read(size))

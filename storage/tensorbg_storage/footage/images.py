@@ -79,7 +79,7 @@ class ImageFolder(Part):
 
     @property
     def duration(self) -> int:
-        """Dated images keep to no rate, so the next may come at any time after the last."""
+        """Dated images have no fixed rate, so the folder ends just after its last one."""
         return int(self.times.array[-1]) + 1 if self.dated else super().duration
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:

@@ -1,4 +1,4 @@
-"""Tables with a row for every frame, kept small for the trip to a worker."""
+"""Arrays with an entry for every frame, compressed because they are sent to the workers."""
 
 import zlib
 from functools import cached_property

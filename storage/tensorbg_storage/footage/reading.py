@@ -1,4 +1,4 @@
-"""Reading the bytes of footage, so that a failed read is never taken for damage."""
+"""Reading the raw bytes of footage, so that a failed read is never taken for damage. Nothing here decodes."""
 
 import os
 from collections.abc import Iterator
@@ -70,15 +70,12 @@ class GuardedFile:
 
     def release(self) -> None:
         """Close the file. The method is not called `close`, so that PyAV leaves it to us."""
-        if not isinstance(self._path, S3Path):
-            self._file.close()
+        self._file.close()
 
     def _read_some(self, count: int) -> bytes:
         with reading(self._path):
             self._file.seek(self._position)
             data: bytes = self._file.read(count)
-            if isinstance(self._path, S3Path):
-                self._file.check()
         if not data:
             raise changed(self._path, "shrunk")
         return data
@@ -87,6 +84,6 @@ class GuardedFile:
 def _open(path: AnyPath) -> Any:
     if not isinstance(path, S3Path):
         return path.open("rb", buffering=0)
-    from tensorbg_storage.backends.s3 import Reader  # slow to import, and not needed for a disk
+    from tensorbg_storage.backends.s3 import ObjectFile  # slow to import, and not needed for a disk
 
-    return Reader(str(path))
+    return ObjectFile(str(path))

@@ -1,8 +1,8 @@
 """Frame-exact decoding of chosen frames.
 
 Each packet's timestamp is replaced by its number, which the decoder hands back on the frame, so nothing here relies on
-the file's timestamps. A frame is valid if no packet from its key to its own is damaged, disposable ones aside. That is
-a fact about the file, and so the same wherever reading began.
+the file's timestamps. A frame is valid if no packet from its keyframe to its own is damaged, not counting packets that
+no other frame depends on. That is a fact about the file, and so it is the same wherever reading began.
 """
 
 from collections.abc import Iterator

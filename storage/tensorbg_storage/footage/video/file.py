@@ -41,7 +41,7 @@ class Video(Part):
 
     @property
     def landmark(self) -> int:
-        """The checksum of the longest run within the first half of the packets, since the last may be unfinished."""
+        """The last landmark but one. The very last may cover a packet that the recorder has not finished."""
         return self.landmarks[max(len(self.landmarks) - 2, 0)]
 
     @property

@@ -107,7 +107,7 @@ def _by_stamps(scan: Scan, packets: Integers) -> Integers:
     if not len(packets) or (pts == MISSING).any():
         return packets[:0]
     back = (dts[1:] < dts[:-1]) & (dts[1:] != MISSING)
-    back |= scan.key[packets[1:]] & (pts[1:] <= pts[:-1])  # a key is shown after all that precedes it
+    back |= scan.key[packets[1:]] & (pts[1:] <= pts[:-1])  # A keyframe is shown after all earlier packets.
     stretch = np.append(0, back.cumsum())
     order = np.lexsort((pts, stretch))
     tied = (np.diff(pts[order]) == 0) & (np.diff(stretch[order]) == 0)
@@ -127,7 +127,7 @@ def _confirmed(expected: Integers, decoded: DecodeResult) -> Integers | None:
 
 
 def _with_failures(decoded: DecodeResult) -> Integers:
-    """The frames as decoded. A packet that failed keeps a place after all earlier ones, so later times stay right."""
+    """Return the decoder's order, with each failed packet put after all earlier ones to keep later times right."""
     shown = np.array(list(dict.fromkeys(decoded.shown)), np.int64)
     lost = np.setdiff1d(np.array(decoded.failed, np.int64), shown)
     place = np.zeros(decoded.packets.stop, np.int64)

@@ -25,7 +25,7 @@ _GROUP_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Scan:
-    """Columns with a row for each packet, and facts about the whole stream."""
+    """Arrays with an entry for each packet, and facts about the whole stream."""
 
     pts: Integers
     dts: Integers
@@ -41,7 +41,10 @@ class Scan:
     file_size: int
 
     def holes(self) -> Integers:
-        """Packets near which data is missing. The flag comes a packet early, and also where whole files were joined."""
+        """Return the packets near which data is missing.
+
+        FFmpeg flags such a place one packet early. It also flags the joins of whole files, which a keyframe follows.
+        """
         return np.array([n for n in np.flatnonzero(self.corrupt) if not self.key[n + 1 : n + 3].any()], np.int64)
 
     def packet_index(self) -> PacketIndex:
