@@ -20,7 +20,7 @@ FOREGROUND, WATCHED, IGNORED = "magenta", "#3cff5a", "#ffaa00"
 FONT = ImageFont.load_default(16)
 
 
-class Outline(NamedTuple):
+class RegionEdge(NamedTuple):
     name: str
     edge: Image.Image
     colour: str
@@ -38,7 +38,7 @@ def contact_sheet(
     scale = PANEL_SIDE / max(shown_width, height)
     size = max(1, round(shown_width * scale)), max(1, round(height * scale))
     outlines = [
-        Outline(name, _edge(_resized(zone_mask(name, text, shape), size), 2), colour)
+        RegionEdge(name, _edge(_resized(zone_mask(name, text, shape), size), 2), colour)
         for regions, colour in ((watched, WATCHED), (ignored, IGNORED))
         for name, text in regions.items()
     ]
@@ -95,7 +95,7 @@ def _draw_grid(cell: Image.Image, shape: tuple[int, int], size: tuple[int, int],
         pen.text((LEFT - 8, y), str(row), FAINT, FONT, anchor="rm")
 
 
-def _draw_outlines(cell: Image.Image, outlines: Sequence[Outline]) -> None:
+def _draw_outlines(cell: Image.Image, outlines: Sequence[RegionEdge]) -> None:
     pen = ImageDraw.Draw(cell)
     for name, edge, colour in outlines:
         pen.bitmap((LEFT, TOP), edge, colour)

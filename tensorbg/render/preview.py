@@ -34,9 +34,10 @@ MOMENTS = 3  # a second apart
 CONTEXT_SECONDS, CONTEXT_FRAMES, MOST_CONTEXT_FRAMES = 240, 200, 8000
 SEARCH_SECONDS, SEARCH_FRAMES = 60, 48  # Motion is looked for this far from the best probe, in so many frames.
 SAMPLE_SPACING = 4  # Frames that a method asks for at least this far apart, on average, are samples of the background.
-DECODED_PIXELS = 400 * 1920 * 1080  # that may be decoded on the way to samples: about two core-seconds
-CACHED_PIXELS = 128 * 1920 * 1080  # of samples that are kept for the next setting: 400 MB
-MODEL_SECONDS, LEAST_TRAINING_FRAMES = 5, 64  # for a per-pixel method to learn the background, by its own estimate
+DECODED_PIXELS = 400 * 1920 * 1080  # the most to decode on the way to samples: about two core-seconds
+CACHED_PIXELS = 128 * 1920 * 1080  # the most to keep for the next setting: 400 MB
+# A per-pixel method learns from as many frames as it expects to manage in this time, but from no fewer than these.
+MODEL_SECONDS, LEAST_TRAINING_FRAMES = 5, 64
 
 
 class Moment(NamedTuple):

@@ -7,7 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
@@ -90,7 +90,7 @@ def existing(options: StoreOptions) -> Iterator[Client]:
     address, security = _address(options), _security(options)
     if "://" not in address and security.require_encryption:
         address = f"tls://{address}"
-    with _silenced_logs(), ExitStack() as stack:
+    with _silenced_logs():
         try:
             client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -99,13 +99,11 @@ def existing(options: StoreOptions) -> Iterator[Client]:
             raise TransientError(
                 f"cannot reach a Dask scheduler at {address} ({cause}); check the address, {remedy}"
             ) from None
-        stack.callback(_close, client)
-        yield client
-
-
-def _close(client: Client) -> None:
-    with suppress(Exception):  # Closing raises whatever ended the client's attempts to reconnect.
-        client.close(timeout=CONNECT_SECONDS / 3)
+        try:
+            yield client
+        finally:
+            with suppress(Exception):  # Closing raises whatever ended the client's attempts to reconnect.
+                client.close(timeout=CONNECT_SECONDS / 3)
 
 
 def _address(options: StoreOptions) -> str:

@@ -14,7 +14,7 @@ from distributed import Client, Future
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS
 from tensorbg_flows.cluster.pools import Pool
-from tensorbg_flows.cluster.tasks import Job, Ticket, Unfit, finish, unit
+from tensorbg_flows.cluster.tasks import Job, Ticket, UnfitWorker, finish, unit
 
 log = logging.getLogger("tensorbg")
 
@@ -23,7 +23,7 @@ Progress = Callable[[float, int], None]  # frames done in this run, and frames t
 PUBLISH_SECONDS = 1.0  # the least time between publications, since each rewrites the metadata
 PUBLISH_SHARE = 0.05  # the most of a run's time that publishing may take
 PROGRESS_SECONDS = 0.05
-BATCHES = 16  # for all the pool's slots. One call submits a batch, whose units may then start in any order
+BATCHES = 16  # The pool's slots are filled in about this many calls. The units of one call may start in any order.
 
 
 class _Task(NamedTuple):
@@ -93,9 +93,9 @@ class Driver:
         self._publish(publish)
 
     def _submit(self) -> None:
-        while self._joinable and self._pool.take(1):
+        while self._joinable and self._pool.take_slots(1):
             self._start(finish, [_Task(None, self._joinable.popleft())], priority=1)
-        while count := self._pool.take(min(self._unsubmitted, 1 + self._pool.window() // BATCHES)):
+        while count := self._pool.take_slots(min(self._unsubmitted, 1 + self._pool.window() // BATCHES)):
             self._unsubmitted -= count
             batch = list(islice(self._units, count))
             self._start(unit, batch, priority=self._rank - batch[0].frames.start / self._job.layout.count)
@@ -110,7 +110,7 @@ class Driver:
         try:
             futures = self._client.map(function, *columns, **options)
         except BaseException:
-            self._pool.give(len(keys))
+            self._pool.free_slots(len(keys))
             raise
         self._pool.reported |= dict.fromkeys(keys, 0)
         for future, task in zip(futures, tasks, strict=True):
@@ -119,7 +119,7 @@ class Driver:
 
     def _requeue_if_refused(self, future: Future) -> bool:
         """If an unfit worker has refused this task, queue it for the others and return True. Raise if none is left."""
-        if future.status != "error" or not isinstance(refusal := future.exception(), Unfit):
+        if future.status != "error" or not isinstance(refusal := future.exception(), UnfitWorker):
             return False
         if refusal.args[0] not in self._unfit:
             self._unfit.add(refusal.args[0])
@@ -170,7 +170,7 @@ class Driver:
     def _forget(self, future: Future) -> None:
         del self._flying[future]
         self._pool.reported.pop(str(future.key), None)
-        self._pool.give(1)
+        self._pool.free_slots(1)
         future.release()
 
     def _keys(self, shard: range) -> list[list[str]]:

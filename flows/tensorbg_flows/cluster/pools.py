@@ -13,7 +13,7 @@ from distributed import Client
 
 from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_flows.cluster import clients as cluster
+from tensorbg_flows.cluster import clients
 from tensorbg_flows.cluster.compiling import compile_once
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS, OverlappingStores, StoreWork, Turn, thread_group
 from tensorbg_flows.cluster.preflight import Probe, check_access, check_versions
@@ -25,54 +25,57 @@ from tensorbg_storage.footage.archive.recordings import Recording
 
 log = logging.getLogger("tensorbg")
 
-QUEUED = 2  # tasks in flight for each thread, which hides the time between them
-WAITING_STORES = 4  # that are being opened, or have units still to submit
+TASKS_PER_THREAD = 2  # in flight, so that a thread never waits for its next task
+WAITING_STORES = 4  # the most stores that are being opened, or still have units to submit
 MOST_STORES = 64  # in flight; each holds a lease, and its timeline in memory
-COUNT_SECONDS = 2  # between counts of the workers
-DESERTED_SECONDS = 3600  # without any worker, which a batch queue may take to start more
+RECOUNT_SECONDS = 2  # how often the workers are counted
+NO_WORKER_SECONDS = 3600  # how long to wait when all workers have gone; a batch queue may be slow to start more
+MOST_INDEXED_LOCALLY = 4  # More recordings than this are indexed on the workers.
 LOST = "lost the Dask scheduler; once it is back, the same command resumes"
-INDEXED_HERE = 4  # recordings, up to which the driver reads them itself
 
 
 class Stopped(KeyboardInterrupt):
-    """In the thread of a store, once the command has been interrupted."""
+    """Raised in the thread of each store once the command has been interrupted."""
 
 
 class Pool(ABC):
-    """Each store's driver takes a slot for each task that it submits."""
+    """The workers of a command. Each task in flight takes a slot, whichever store it belongs to."""
 
     def __init__(self) -> None:
         self.reported: dict[str, int] = {}  # the frames done by each unit in flight
-        self.addresses: list[str] = []  # of the workers, if they can be chosen between
+        self.addresses: list[str] = []  # of the workers of an existing cluster
         self.stopping = threading.Event()
         self._taken, self._slots = 0, threading.Lock()
 
     @abstractmethod
     def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
-        """Raises if the workers cannot do the work."""
+        """Divide the work into units that fit these workers. Raise if the workers cannot do it."""
 
     @abstractmethod
-    def working(self, chosen: Plan, detector: Detector) -> AbstractContextManager[Client]: ...
+    def working(self, chosen: Plan, detector: Detector) -> AbstractContextManager[Client]:
+        """Yield a client of workers that are ready for the plan."""
 
     @abstractmethod
     def window(self) -> int:
-        """The tasks that may be in flight."""
+        """Return the number of slots, which is how many tasks may be in flight."""
 
     def index(self, read: Callable[[Recording], Any], recordings: list[Recording]) -> Iterator[Any]:
         return (map_concurrently if isinstance(recordings[0].path, S3Path) else map)(read, recordings)
 
-    def take(self, wanted: int) -> int:
+    def take_slots(self, wanted: int) -> int:
+        """Take as many of the wanted slots as are free, and return their number."""
         window = self.window()
         with self._slots:
             granted = max(min(wanted, window - self._taken), 0)
             self._taken += granted
             return granted
 
-    def give(self, count: int) -> None:
+    def free_slots(self, count: int) -> None:
         with self._slots:
             self._taken -= count
 
     def heed(self) -> None:
+        """Raise `Stopped` if the command has been interrupted."""
         if self.stopping.is_set():
             raise Stopped
 
@@ -81,28 +84,28 @@ class Pool(ABC):
         """Yield a function that starts the work on a store. All work has ended when the block is left."""
         yield lambda work: work(Turn())
 
-    def _hear(self, event: tuple[float, tuple[str, int]]) -> None:
+    def _note_progress(self, event: tuple[float, tuple[str, int]]) -> None:
         _, (key, frames) = event
         if key in self.reported:
             self.reported[key] = frames
 
 
 class Embedded(Pool):
-    """Threads in this process, as many as each store's plan has memory for. So stores take turns."""
+    """Threads in this process, as many as a store's plan has memory for. Stores therefore run one at a time."""
 
     _window = 0
 
     def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
-        return plan_here(workload, cluster.this_host(options.memory), tile=options.tile, workers=options.workers)
+        return plan_here(workload, clients.this_host(options.memory), tile=options.tile, workers=options.workers)
 
     @contextmanager
     def working(self, chosen: Plan, detector: Detector) -> Iterator[Client]:
         compile_once(
             detector, lambda: log.info("Compiling kernels for this processor; later runs with these settings skip this")
         )
-        self._window = QUEUED * chosen.workers
-        with cluster.embedded(chosen.workers) as client:
-            client.subscribe_topic(TOPIC, self._hear)
+        self._window = TASKS_PER_THREAD * chosen.workers
+        with clients.embedded(chosen.workers) as client:
+            client.subscribe_topic(TOPIC, self._note_progress)
             yield client
 
     def window(self) -> int:
@@ -110,7 +113,7 @@ class Embedded(Pool):
 
 
 class Existing(Pool):
-    """A cluster that is already running. It is not called until there is work."""
+    """A cluster that is already running. The connection is made only when there is work for it."""
 
     def __init__(self, options: StoreOptions, stack: ExitStack) -> None:
         super().__init__()
@@ -118,28 +121,28 @@ class Existing(Pool):
         self._client: Client | None = None
         self._failure: TensorbgError | None = None
         self._threads, self._counted = 0, -float("inf")
-        self._manned = time.monotonic()  # when it last had a worker
+        self._last_worker_seen = time.monotonic()
         self._checked: set[object] = set()
         self._stores = OverlappingStores(WAITING_STORES, MOST_STORES, self.heed)
 
     @property
     def client(self) -> Client:
-        """After a failure every further store fails at once, until `try_again`."""
+        """Connect, if need be. After a failure, raise the same error at once until `try_again` is called."""
         with self._connecting:
             if self._failure:
                 raise self._failure
             if self._client is None or self._client.status != "running":
                 try:
-                    client = self._stack.enter_context(cluster.existing(self._options))
-                    cluster.wait_for_a_worker(client, self.heed)
+                    client = self._stack.enter_context(clients.existing(self._options))
+                    clients.wait_for_a_worker(client, self.heed)
                     check_versions(client)
                 except TensorbgError as error:
                     self._failure = (
                         TransientError(LOST) if self._client and isinstance(error, TransientError) else error
                     )
                     raise self._failure from None
-                self._manned = time.monotonic()
-                client.subscribe_topic(TOPIC, self._hear)
+                self._last_worker_seen = time.monotonic()
+                client.subscribe_topic(TOPIC, self._note_progress)
                 self._client = client
             return self._client
 
@@ -149,9 +152,9 @@ class Existing(Pool):
     def plan(self, workload: Workload, probe: Probe, options: StoreOptions) -> Plan:
         client, places = self.client, (probe.folder.path.parent, *(path.parts[:3] for path, _ in probe.sources))
         try:
-            while not (hosts := cluster.hosts_of(client, options.memory)):
-                cluster.wait_for_a_worker(client, self.heed)
-            if places not in self._checked:  # those that join later check themselves
+            while not (hosts := clients.hosts_of(client, options.memory)):
+                clients.wait_for_a_worker(client, self.heed)
+            if places not in self._checked:  # Workers that join later check themselves.
                 check_access(client, probe)
                 self._checked.add(places)
         except OSError:
@@ -162,25 +165,25 @@ class Existing(Pool):
         return nullcontext(self.client)
 
     def window(self) -> int:
-        """It follows the workers that join and leave. Only the window can hold a larger cluster to --workers."""
-        if time.monotonic() - self._counted > COUNT_SECONDS and (client := self._client):
+        """The number follows the workers that join and leave, and limits a larger cluster to --workers tasks."""
+        if time.monotonic() - self._counted > RECOUNT_SECONDS and (client := self._client):
             self._counted = time.monotonic()
             try:
                 workers = client.nthreads()
-            except (OSError, RuntimeError, AttributeError):  # the last two from a client that has closed
+            except (OSError, RuntimeError, AttributeError):  # A closed client raises the last two.
                 raise TransientError(LOST) from None
             if self._threads and not workers:
                 log.warning("The cluster has no worker; waiting for one")
             self._threads, self.addresses = sum(workers.values()), list(workers)
-            self._manned = self._counted if workers else self._manned
-        if self._counted - self._manned > DESERTED_SECONDS:
+            self._last_worker_seen = self._counted if workers else self._last_worker_seen
+        if self._counted - self._last_worker_seen > NO_WORKER_SECONDS:
             raise TransientError("the cluster has had no worker for an hour; start one, and the same command resumes")
         most = self._options.workers
-        return most if most and most < self._threads else QUEUED * max(self._threads, 1)
+        return most if most and most < self._threads else TASKS_PER_THREAD * max(self._threads, 1)
 
     def index(self, read: Callable[[Recording], Any], recordings: list[Recording]) -> Iterator[Any]:
-        """On the workers: one machine cannot read footage as fast as a thousand cores use it up."""
-        if len(recordings) <= INDEXED_HERE:
+        """Index on the workers, because one machine cannot read footage fast enough for a large cluster."""
+        if len(recordings) <= MOST_INDEXED_LOCALLY:
             yield from super().index(read, recordings)
             return
         client, step = self.client, self._options.workers or len(recordings)

@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from distributed import Client
 from distributed.comm import CommClosedError
@@ -92,32 +93,26 @@ def check_versions(client: Client) -> None:
     except ImportError as error:
         answers = {"scheduler": error}
     answers |= {f"worker {address}": answer for address, answer in client.run(versions, on_error="return").items()}
-    _refuse(
-        {
-            who: _describe(answer) if isinstance(answer, Exception) else differences(versions(), answer)
-            for who, answer in answers.items()
-        }
-    )
+    _refuse(answers, partial(differences, versions()))
 
 
 def check_access(client: Client, probe: Probe) -> None:
     """Raise unless every worker can read the sources and write the store."""
     answers = client.run(_examine, probe, on_error="return")
-    _refuse(
-        {
-            f"worker {who}": _describe(answer) if isinstance(answer, Exception) else answer
-            for who, answer in answers.items()
-        }
-    )
+    _refuse({f"worker {address}": answer for address, answer in answers.items()}, lambda fault: fault)
 
 
-def _describe(error: Exception) -> str | None:
-    if isinstance(error, CommClosedError | OSError):  # The worker is leaving the cluster.
-        return None
-    return f"cannot run this tensorbg ({type(error).__name__}: {error}); install the same on every machine"
-
-
-def _refuse(answers: dict[str, str | None]) -> None:
-    if faults := [f"the {who} {fault}" for who, fault in answers.items() if fault]:
+def _refuse(answers: dict[str, Any], fault_in: Callable[[Any], str | None]) -> None:
+    """Raise if `fault_in` finds a fault in any machine's answer, or if that answer is an exception."""
+    faults = []
+    for who, answer in answers.items():
+        if isinstance(answer, CommClosedError | OSError):  # The worker is leaving the cluster.
+            continue
+        if isinstance(answer, Exception):
+            error = f"{type(answer).__name__}: {answer}"
+            faults.append(f"the {who} cannot run this tensorbg ({error}); install the same on every machine")
+        elif fault := fault_in(answer):
+            faults.append(f"the {who} {fault}")
+    if faults:
         others = f" ({len(faults) - 1} more have faults too)" if len(faults) > 1 else ""
         raise TensorbgError(faults[0] + others)

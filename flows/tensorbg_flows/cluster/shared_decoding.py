@@ -1,7 +1,7 @@
 """Decoding a segment once for all of its tiles that run in one process at the same time.
 
-This is a bounded queue, which holds the fastest tile back. Frames that models need out of order, and keep, go through
-`tensorbg_core.sample_cache` instead.
+This is a bounded queue and not a cache: it holds the fastest tile back, and drops each frame once all have taken it.
+Frames that models need out of order, and keep, go through `tensorbg_core.sample_cache` instead.
 """
 
 import threading

@@ -28,10 +28,10 @@ from tensorbg_storage.store.schema import FORMAT, Layout
 from tensorbg_storage.store.scratch import Scratch
 from tensorbg_storage.store.shard import shard_memory, write_shard
 
-SPILL_BYTES = 4 * 2**20  # for all tiles together, because a finish task holds one file of each
-PULSE_SECONDS = 0.25
-REMOTE_LOOK_SECONDS = 5  # between looks at a run's marker, where each is a request
-TOPIC = "tensorbg"  # where units tell how many frames they have done; a scheduler never forgets a topic
+SPILL_BYTES = 4 * 2**20  # the size of one spilled file of every tile together, since a finish task holds them all
+PULSE_SECONDS = 0.25  # how often a task checks that it is still wanted
+REMOTE_CHECK_SECONDS = 5  # how often a task checks that its run is still open, if that takes a request to S3
+TOPIC = "tensorbg"  # for the progress of units. All runs share it, because a scheduler never forgets a topic.
 
 T = TypeVar("T")
 _loading_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -56,7 +56,7 @@ class Job:
 
 
 class Ticket(NamedTuple):
-    """How a task finds its job. That holds the index of thousands of files, so it goes by way of the store."""
+    """Tells a task where its job is. A job indexes thousands of files, so it is kept in the store and not sent."""
 
     scratch: Scratch
     digest: str  # so that whoever can write to the store cannot make workers unpickle something else
@@ -68,7 +68,7 @@ class Ticket(NamedTuple):
         return cls(scratch, hashlib.sha256(job).hexdigest(), versions(), probe)
 
 
-class Unfit(TransientError):
+class UnfitWorker(TransientError):
     """A worker cannot do a run's tasks, though others may. Its arguments are its address and the reason."""
 
     def __str__(self) -> str:
@@ -80,15 +80,15 @@ def _job(ticket: Ticket) -> Job:
     with _choosing_lock:
         lock = _loading_locks.setdefault(ticket.digest, threading.Lock())
     with lock:  # Each run has its own, so that one whose server has stalled holds up no other.
-        return _loaded(ticket)
+        return _load_job(ticket)
 
 
 @lru_cache(4)
-def _loaded(ticket: Ticket) -> Job:
+def _load_job(ticket: Ticket) -> Job:
     """Check that this worker can do the run's tasks, as it may have joined since the run began, and read the job."""
     ticket.probe.assume_reachable()
     if fault := differences(ticket.versions, versions()) or ticket.probe.fault():
-        raise Unfit(get_worker().address, fault)
+        raise UnfitWorker(get_worker().address, fault)
     content = ticket.scratch.folder.get(ticket.scratch.marker)
     if content is None or hashlib.sha256(content).hexdigest() != ticket.digest:
         raise _not_found(ticket.scratch)
@@ -99,28 +99,29 @@ def _loaded(ticket: Ticket) -> Job:
 
 
 def spill_memory(layout: Layout) -> int:
-    """The bytes that `unit` holds beyond the detector's: a file and the frame that overfills it, before and packed."""
+    """Estimate the bytes that `unit` needs to spill: a full file and one more frame, as arrays and as packed copies."""
     return 3 * (SPILL_BYTES + layout.field_bytes)
 
 
 def finish_memory(detector: Detector, layout: Layout) -> int:
+    """Estimate the peak bytes of `finish`."""
     return spill_memory(layout) + detector.join_memory() + shard_memory(layout)
 
 
 def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
     """Compute one tile for one segment. Returns the keys of the spilled pieces, by the first frame of their shard."""
     job, scratch = _job(ticket), ticket.scratch
-    pulse = _Pulse(scratch, job.report_seconds)
-    pulse.check()
+    heartbeat = _Heartbeat(scratch, job.report_seconds)
+    heartbeat.check()
     limit = SPILL_BYTES * job.tiles[tile].area // Box.whole(job.layout.shape).area
     shards = job.layout.shards_of(frames)
-    done = list(takewhile(partial(has_receipt, job.destination), shards))  # by this unit, on a worker that was lost
+    done = list(takewhile(partial(has_receipt, job.destination), shards))  # by an earlier try of this unit
     keys: dict[int, list[str]] = {shard.start: [] for shard in done}
     if len(done) == len(shards):
         return keys
     rest = range(max(frames.start, shards[len(done)].start), frames.stop)
-    with closing(job.detector.run(job.tiles[tile], rest, pulse)) as running:
-        pieces = pulse.between(running)
+    with closing(job.detector.run(job.tiles[tile], rest, heartbeat)) as running:
+        pieces = heartbeat.counting(running)
         for shard in shards[len(done) :]:
             part = islice(pieces, min(shard.stop, frames.stop) - max(shard.start, frames.start))
             if stored := has_receipt(job.destination, shard):
@@ -128,30 +129,32 @@ def unit(ticket: Ticket, tile: int, frames: range) -> dict[int, list[str]]:
             if not job.stores_itself(frames, shard):
                 keys[shard.start] = scratch.spill(tile, part, limit)
             elif not stored:
-                _store(job, scratch, shard, zip(part), pulse)
+                _store(job, scratch, shard, zip(part), heartbeat)
     return keys
 
 
 def finish(ticket: Ticket, shard: range, keys: Sequence[Sequence[str]]) -> None:
     """Join and store one shard, given the keys of each tile's pieces in order of time."""
     job, scratch = _job(ticket), ticket.scratch
-    pulse = _Pulse(scratch, job.report_seconds)
-    pulse.check()
+    heartbeat = _Heartbeat(scratch, job.report_seconds)
+    heartbeat.check()
     try:
         if not has_receipt(job.destination, shard):
-            _store(job, scratch, shard, pulse.between(zip(*map(scratch.pieces, keys), strict=True)), pulse)
+            _store(job, scratch, shard, heartbeat.counting(zip(*map(scratch.pieces, keys), strict=True)), heartbeat)
     except FileNotFoundError:
-        if not has_receipt(job.destination, shard):  # else a twin of this task finished first, and released the pieces
+        if not has_receipt(job.destination, shard):  # If it has one, another copy of this task used the pieces.
             raise
     scratch.release(key for tile in keys for key in tile)
 
 
-def _store(job: Job, scratch: Scratch, shard: range, frames: Iterable[Sequence[Piece]], pulse: "_Pulse") -> None:
+def _store(
+    job: Job, scratch: Scratch, shard: range, frames: Iterable[Sequence[Piece]], heartbeat: "_Heartbeat"
+) -> None:
     results = (job.detector.join(job.tiles, pieces) for pieces in frames)
     if shard.start in job.kept:
         old = CheckedFiles(scratch.folder, job.old_layout, FORMAT).results(job.kept[shard.start])
         results = (next(old, result) for result in results)
-    write_shard(job.destination, job.layout, shard, results, pulse.check)
+    write_shard(job.destination, job.layout, shard, results, heartbeat.check)
 
 
 def _not_found(scratch: Scratch) -> TransientError:
@@ -161,14 +164,14 @@ def _not_found(scratch: Scratch) -> TransientError:
     )
 
 
-class _Pulse:
+class _Heartbeat:
     """A task's link with the driver: it reports progress, and stops the task when nobody wants it any more."""
 
     def __init__(self, scratch: Scratch, report_seconds: float) -> None:
         self._scratch, self._worker = scratch, get_worker()
         self._key, self._frames = self._worker.get_current_task(), 0
-        look_seconds = REMOTE_LOOK_SECONDS if scratch.folder.is_remote else PULSE_SECONDS
-        self._pauses = {self._check_task: PULSE_SECONDS, self.check: look_seconds, self._report: report_seconds}
+        check_seconds = REMOTE_CHECK_SECONDS if scratch.folder.is_remote else PULSE_SECONDS
+        self._pauses = {self._check_task: PULSE_SECONDS, self.check: check_seconds, self._report: report_seconds}
         self._last = dict.fromkeys(self._pauses, time.monotonic())
 
     def __call__(self) -> None:
@@ -178,7 +181,8 @@ class _Pulse:
                 self._last[duty] = now
                 duty()
 
-    def between(self, frames: Iterator[T]) -> Iterator[T]:
+    def counting(self, frames: Iterator[T]) -> Iterator[T]:
+        """Yield the frames, and count each as progress."""
         for frame in frames:
             self._frames += 1
             self()

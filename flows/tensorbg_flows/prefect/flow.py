@@ -56,8 +56,7 @@ class HasStatus(Protocol):
 
 
 T = TypeVar("T")
-Result = TypeVar("Result", bound=HasStatus)
-Stage = Callable[[str, Callable[[], Any]], Any]  # calls a function as a task with the given name
+WithStatus = TypeVar("WithStatus", bound=HasStatus)
 
 
 class Reporter:
@@ -172,10 +171,10 @@ def run_flow(
         return _track(run, reported, failure, STARTUP_SECONDS)
 
 
-def run_as_flow(request: Request, name: str, work: Callable[[Stage], Result]) -> Result:
-    """Carry out a request as a flow run called `name`. `work` gets the function that runs each stage as a task."""
+def run_as_flow(request: Request, name: str, work: Callable[[Callable[..., Any]], WithStatus]) -> WithStatus:
+    """Carry out a request as a flow run called `name`. `work` gets `Reporter.task`, to call each stage with."""
 
-    def summarised(reporter: Reporter) -> Result:
+    def summarised(reporter: Reporter) -> WithStatus:
         result = work(reporter.task)
         reporter.summary("Summary", str(result))
         return result

@@ -72,7 +72,7 @@ def _supervise(server: subprocess.Popen[bytes], port: int, stopping: threading.E
 
 
 def _password(path: Path) -> str:
-    """Whoever can call the API can have code run as this user, and loopback is open to all users of the machine."""
+    """Read or create the password. Without one, any user of the machine could run code as this user through the API."""
     if not path.exists() or not path.stat().st_size:
         path.touch(mode=0o600)
         path.write_text(f"tensorbg:{secrets.token_urlsafe(24)}\n")
@@ -87,7 +87,7 @@ def _is_up(port: int) -> bool:
 
 
 def _stop_with_parent() -> None:
-    """Standard input ends even if the parent is killed. A server that outlived it would keep the port from the next."""
+    """Stop the server when its standard input ends, as it does even if the parent is killed. That frees the port."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 

@@ -17,9 +17,9 @@ from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.store.update.replacement import existing
 from tensorbg_storage.store.update.resume import ResumePlan
 
-MOST_BYTES = 2**30  # that are read for a new store; past this, its frames are estimated from its first files
+MOST_BYTES = 2**30  # If a new store has more footage than this, its frames are estimated from its first files.
 MASK_BYTES = 0.0005  # for each pixel of a busy scene
-FIELD_SHARE = 0.85  # of its size, that a field keeps when compressed
+FIELD_SHARE = 0.85  # a compressed tensor field's size, as a share of its size in memory
 
 
 def describe_work(request: Request) -> Iterator[str]:
@@ -57,7 +57,7 @@ def _files(archive: Archive, day: date | None) -> str:
 
 
 def _sample(archive: Archive, day: date | None) -> tuple[Selection, float]:
-    """A selection that is quick to index, and how many times as large the whole is."""
+    """Return a part of the day's footage that is quick to index, and how many times as large all of it is."""
     starts = archive.within(day)
     sizes = [0 if recording.images else recording.path.stat().st_size for _, recording in starts]
     if sum(sizes) > MOST_BYTES:
@@ -67,9 +67,8 @@ def _sample(archive: Archive, day: date | None) -> tuple[Selection, float]:
             for recording, start, part in parts
             if isinstance(part, Part)
         ]:
-            return Selection(archive.inputs, archive.clock, ALWAYS, entries), sum(sizes) / sum(
-                e.part.size for e in entries
-            )
+            factor = sum(sizes) / sum(entry.part.size for entry in entries)
+            return Selection(archive.inputs, archive.clock, ALWAYS, entries), factor
     return archive.select(day), 1.0
 
 
@@ -78,11 +77,8 @@ def _work(resume: ResumePlan) -> tuple[float, float, float]:
     layout, frames = resume.new.layout, sum(map(len, resume.pending))
     whole = Box.whole(layout.shape)
     fields = -(-frames // layout.tensor_every) * layout.field_bytes * FIELD_SHARE if layout.fields else 0
-    return (
-        frames,
-        resume.detector.seconds(whole, range(frames)) if frames else 0,
-        frames * whole.area * MASK_BYTES + fields,
-    )
+    seconds = resume.detector.seconds(whole, range(frames)) if frames else 0
+    return frames, seconds, frames * whole.area * MASK_BYTES + fields
 
 
 def _amounts(frames: float, seconds: float, size: float) -> str:

@@ -1,4 +1,7 @@
-"""Dividing the work into units that fit in memory and keep the workers busy."""
+"""Dividing the work into units that fit in memory and keep the workers busy.
+
+Which frames need any work is decided before this, in `tensorbg_storage.store.update.resume`.
+"""
 
 import heapq
 import math
@@ -17,7 +20,7 @@ from tensorbg_flows.cluster.shared_decoding import FRAME_BYTES_PER_PIXEL, MOST_A
 SMALLEST_SIDE = 64  # in smaller tiles, most of the work is halo
 UNIT_SECONDS = 0.02  # to schedule a unit, open its source and spill its pieces
 GOOD_ENOUGH = 1.08  # the estimates are rough, so a plan with more tiles must be faster by this factor
-MANY_SEGMENTS = 16  # units for each worker. With so many, more tiles would save little of the idle time at the end
+ENOUGH_UNITS = 16  # With this many units for each worker, more tiles would save little idle time at the end.
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def plan(workload: Workload, hosts: Sequence[Host], *, tile: int | None = None, 
         tiles = split(workload.shape, size)
         if (needed := _task_memory(workload, tiles)) <= tightest.share:
             fitting.append((_elapsed(workload.detector, tiles, segments, workers), tiles))
-            if len(tiles) * len(segments) >= MANY_SEGMENTS * workers or len(tiles) >= 2 * workers:
+            if len(tiles) * len(segments) >= ENOUGH_UNITS * workers or len(tiles) >= 2 * workers:
                 break
     if not fitting:
         raise _too_large(workload, tightest, needed, tile)
