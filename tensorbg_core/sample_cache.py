@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 from weakref import WeakValueDictionary
 
-Reader = Callable[[list[int]], Iterator[Any]]
+ReadSamples = Callable[[list[int]], Iterator[Any]]
 
 
 class Sample:
@@ -23,7 +23,7 @@ class SampleCache:
     def __init__(self) -> None:
         self._samples, self._lock = WeakValueDictionary[int, Sample](), threading.Lock()
 
-    def get(self, numbers: Sequence[int], read: Reader) -> dict[int, Sample]:
+    def get(self, numbers: Sequence[int], read: ReadSamples) -> dict[int, Sample]:
         """Return the samples of the rising frame `numbers`, reading those that no unit holds.
 
         `read` takes rising frame numbers and yields a value for each. If it raises, other threads read those frames.
@@ -44,7 +44,7 @@ class SampleCache:
         return samples
 
 
-def _fill(samples: dict[int, Sample], numbers: list[int], read: Reader) -> None:
+def _fill(samples: dict[int, Sample], numbers: list[int], read: ReadSamples) -> None:
     """Read these frames in order, and stop at the first that another thread has claimed."""
     values = read(numbers)
     for sample in (samples[number] for number in numbers):

@@ -73,10 +73,8 @@ def distance(x: ArrayLike, y: ArrayLike, metric: str = "log") -> Doubles:
 
     Parameters
     ----------
-    x : (..., n, n) array
-        Positive definite matrices X.
-    y : (..., n, n) array
-        Positive definite matrices Y.
+    x, y : (..., n, n) array
+        Positive definite matrices X and Y.
     metric : {"log", "affine", "euclid"}
 
     Returns
@@ -91,10 +89,8 @@ def log_map(x: ArrayLike, y: ArrayLike, metric: str = "log") -> Doubles:
 
     Parameters
     ----------
-    x : (..., n, n) array
-        Positive definite matrices X.
-    y : (..., n, n) array
-        Positive definite matrices Y.
+    x, y : (..., n, n) array
+        Positive definite matrices X and Y.
     metric : {"log", "affine", "euclid"}
 
     Returns
@@ -127,10 +123,8 @@ def geodesic(x: ArrayLike, y: ArrayLike, t: float, metric: str = "log") -> Doubl
 
     Parameters
     ----------
-    x : (..., n, n) array
-        Positive definite matrices X.
-    y : (..., n, n) array
-        Positive definite matrices Y.
+    x, y : (..., n, n) array
+        Positive definite matrices X and Y.
     t : float
         0 gives X, and 1 gives Y.
     metric : {"log", "affine", "euclid"}

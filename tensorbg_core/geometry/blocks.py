@@ -21,7 +21,7 @@ TOLERANCE = 1e-7  # in each eigenvalue's logarithm: the precision of a stored fl
 SLOPE_TOLERANCE = 1e-10  # for the differential: the slope of a fit's error is some hundred times its size
 RATIOS = (32, 512, 8192, 1e5, 1e7, 1e10, 1e14)  # past the last, a matrix is singular in float64
 LARGEST_SIZE = 8  # the formulas are unrolled, and their code grows with the cube of the size
-CHUNK = 4096  # matrices in one pass: enough to hide Python's share, while intermediate results stay in cache
+CHUNK = 4096  # matrices in one pass: enough to hide Python's overhead, and few enough to stay in the cache
 
 
 @cache
@@ -70,7 +70,7 @@ def _source(runs: NDArray[Any], start: int, stop: int, dtype: DTypeLike) -> tupl
     if not (runs.flags.c_contiguous and runs.flags.aligned and runs.dtype == dtype):
         runs, start = np.array(runs[:, start:stop], dtype, order="C"), 0
     source = runs.reshape(*runs.shape[:2], -1)
-    source.flags.writeable = False  # of this view: numba would compile once for each kind
+    source.flags.writeable = False  # Otherwise numba compiles once for writable arrays and once for read-only ones.
     return source, start
 
 

@@ -95,7 +95,8 @@ def unpack(a: Doubles, planes: NDArray[np.uint64], out: Doubles) -> None:
 
 
 def frobenius(a: Planes) -> Lanes:
-    on, off = ([x for (i, j), x in zip(matrices.positions(a), a, strict=True) if (i == j) == on] for on in (1, 0))
+    entries = list(zip(matrices.positions(a), a, strict=True))
+    on, off = [x for (i, j), x in entries if i == j], [x for (i, j), x in entries if i != j]
     return (dot(on, on) + dot(off, off) * 2 if off else dot(on, on)).call("sqrt")
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.graphcut.cut import Mask
 from tensorbg_core.image import run_kernels as runs
+from tensorbg_core.image.packed_masks import Mask
 
 
 class Regions:

@@ -55,10 +55,11 @@ def block_sums(
             for x in range(out.shape[1]):
                 spare[x] = line[3 * x] + line[3 * x + 1] + line[3 * x + 2]
             line, left = spare, 1
-        for x in range(out.shape[1] if left > 1 else 0):
-            line[x] = line[x * left]
-            for step in range(1, left):
-                line[x] += line[x * left + step]
+        if left > 1:
+            for x in range(out.shape[1]):
+                line[x] = line[x * left]
+                for step in range(1, left):
+                    line[x] += line[x * left + step]
         row = out[i]
         for x in range(len(row)):
             row[x] = float32(line[x]) * float32(scale) + float32(offset)

@@ -1,4 +1,4 @@
-"""Masks as bits, for the way from a unit of work to the task that stores its frames."""
+"""Masks packed as bits, which is how a unit of work passes them to the task that stores its frames."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -29,9 +29,12 @@ def _find(mask: Bytes, runs: Runs) -> int:
     for y in range(len(mask)):
         before: Any = 0
         for x in range(0, width + 1, WORD):
-            bits: Any = np.int64(_word(mask, y, x)) if x + WORD <= width else 0
-            for k in range(width - x if x + WORD > width else 0):
-                bits |= np.int64(mask[y, x + k]) << k
+            bits: Any = 0
+            if x + WORD <= width:
+                bits = np.int64(_word(mask, y, x))
+            else:
+                for k in range(width - x):
+                    bits |= np.int64(mask[y, x + k]) << k
             changes = (bits ^ (bits << 1 | before)) & (2**WORD - 1)
             before = bits >> (WORD - 1)
             while changes:
@@ -63,7 +66,7 @@ def label(mask: Bytes, runs: Runs, areas: NDArray[np.int64]) -> tuple[int, int]:
             runs[max(a, b), REGION] = min(a, b)
             other += 1
     components = 0
-    for run in range(count):  # a parent comes before its run, so it has its number already
+    for run in range(count):  # A run's parent comes before it, and so is numbered already.
         if runs[run, REGION] == run:
             runs[run, REGION], areas[components] = components, 0
             components += 1

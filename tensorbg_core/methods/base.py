@@ -1,6 +1,6 @@
 """What every method provides: a `Method` holds its settings, and a `Model` turns frames into masks.
 
-To add a method, make a folder here with a subclass of each, and add one line to `METHODS` in `__init__.py`.
+To add a method, make a folder here with a subclass of each, and add one line to the table in `__init__.py`.
 Settings import no numba, so that the command line starts quickly; a model is imported when it is first needed.
 """
 
@@ -46,7 +46,7 @@ class Method(BaseModel):
 
     name: ClassVar[str]
     version: ClassVar[int] = 1  # raise it whenever the same settings would store other values
-    implementation: ClassVar[str]  # "module:class" of its Model
+    implementation: ClassVar[str]  # the full name of its Model, as in "tensorbg_core.methods.kde.model:KernelDensity"
     recursive: ClassVar[bool] = False  # its masks depend on where a segment starts
     has_background_tensor: ClassVar[bool] = False
 

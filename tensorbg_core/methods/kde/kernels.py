@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorbg_core.footage import Bytes
 from tensorbg_core.image.feature_kernels import Floats, Grid, observe
 from tensorbg_core.simd.compiler import Static, inner, kernel, unrolled
 from tensorbg_core.simd.functions import exp, log_score
 from tensorbg_core.simd.lanes import Lanes, Memory, Operand, difference, dot, maximum, minimum, where
 
-Bytes = NDArray[np.uint8]
 BLOCK = 64
 MEDIAN_BITS = 6  # the median change is found up to 63 levels; a kernel that wide accepts nearly everything
 SIGMA_PER_MEDIAN = 1 / (0.68 * 2**0.5)  # for the difference of two Gaussian samples
@@ -83,7 +83,9 @@ def _score(past: SampleRing, count: Lanes, work: Memory, scores: Memory, column:
 def _medians(channels: Channels, ring: Bytes, slot: int, count: int, medians: Bytes, tally: Bytes) -> None:
     """The lower median of the changes between successive samples, one bit at a time."""
     _fill(channels, medians, 0)
-    for power in range(MEDIAN_BITS if count > 1 else 0):
+    if count < 2:
+        return
+    for power in range(MEDIAN_BITS):
         bit = 1 << (MEDIAN_BITS - 1 - power)
         _fill(channels, tally, 0)
         for back in range(1, count):

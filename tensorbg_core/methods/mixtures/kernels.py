@@ -109,7 +109,7 @@ def _reweigh(components: Sequence[Memory], rate: Lanes, matched: Sequence[Lanes]
 
 @unrolled()
 def _is_unusual(space: FlatSpace, rules: MixtureRules, state: Memory, scratch: Memory) -> Lanes:
-    """Find the lanes that need all components. Elsewhere the first ranks highest, is the background and matches."""
+    """Find the lanes that need all components. In the others, the first is the whole background and it matches."""
     components, results = _components(space, state, scratch)
     leads = reduce(and_, _ranks(components)[0][1:], components[0][WEIGHT] >= rules.background)
     return ~(leads & (results[0][DISTANCE] >= 0) & (results[0][DISTANCE] < rules.gate))
@@ -246,9 +246,10 @@ def _learn(
                 _reshape(space, rules, schedule.axes[t], state[k], scratch[COMPONENTS])
             if _is_set(space, scratch[k, STARTED]):
                 _start(space, state[k], x[t], scratch[k])
-        for k in range(COMPONENTS if schedule.flushes[t] else 0):
-            for plane in range(MEAN, state.shape[1]):
-                _flush(space, state[k, plane])
+        if schedule.flushes[t]:
+            for k in range(COMPONENTS):
+                for plane in range(MEAN, state.shape[1]):
+                    _flush(space, state[k, plane])
 
 
 @kernel

@@ -1,13 +1,11 @@
 """Online Gaussian mixtures, run over a tile (Caseiro et al. 2010)."""
 
-from abc import abstractmethod
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from tensorbg_core import geometry
-from tensorbg_core.footage import Footage
+from tensorbg_core.footage import Bytes, Footage
 from tensorbg_core.geometry import rational_log
 from tensorbg_core.image.feature_kernels import STRIP, Floats, Grid
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
@@ -18,7 +16,7 @@ from tensorbg_core.methods.mixtures import spaces
 from tensorbg_core.methods.mixtures.kernels import COMPONENTS, MEAN, RESIDUAL, WEIGHT, LearningRates, MixtureRules
 from tensorbg_core.methods.mixtures.settings import Gmm, Mixture
 from tensorbg_core.methods.per_pixel import PerPixelModel
-from tensorbg_core.simd.compiler import LANES, aligned, round_up
+from tensorbg_core.simd.compiler import aligned, round_up
 from tensorbg_core.tensor_fields import TensorSource
 
 _ROWS, _COLUMNS = np.triu_indices(5)
@@ -42,7 +40,7 @@ class MixtureModel(PerPixelModel):
         self.method, self.footage = method, footage
         self.stride, self.smooth, self.lead_in = method.stride, method.smooth, method.lead_in
         self.tensor = StructureTensor(method.sigma, method.epsilon)
-        self.lanes = self.space.lanes or LANES
+        self.lanes = self.space.lanes
 
     @property
     def eigenvalue_range(self) -> tuple[float, float]:
@@ -58,8 +56,9 @@ class MixtureModel(PerPixelModel):
             single(gate), single(gate * method.threshold), single(method.background), single(method.floor), chart
         )
 
-    def schedule(self, ages: NDArray[np.int64]) -> LearningRates:
-        """A young model learns faster: its rate never falls below 1 / (2·age)."""
+    def schedule(self, count: int, seen: int) -> LearningRates:
+        """Return the rates for the last `count` of the `seen` pictures. A young model's is at least 1 / (2·age)."""
+        ages = 1 + np.arange(seen - count, seen)
         rates = np.maximum(self.method.rate, 0.5 / ages).astype(np.float32)
         return LearningRates(rates, floor_axes(ages, self.space.dimensions), ages % mixture.FLUSH_EVERY == 0)
 
@@ -69,23 +68,8 @@ class MixtureModel(PerPixelModel):
         planes = mixture.component_planes(self.space)
         return aligned((strips, cells.shape[0], STRIP // self.lanes, COMPONENTS, planes, self.lanes))
 
-    def learn(
-        self, state: Floats, pictures: NDArray[np.uint8], seen: NDArray[np.int64], scores: NDArray[np.int16]
-    ) -> None:
-        schedule = self.schedule(1 + np.arange(len(seen) - len(pictures), len(seen)))
-        scratch = aligned((COMPONENTS + 1, RESIDUAL + self.space.dimensions, self.lanes))
-        self.run_kernel(schedule, pictures, state, scratch, scores)
-
-    @abstractmethod
-    def run_kernel(
-        self,
-        schedule: LearningRates,
-        pictures: NDArray[np.uint8],
-        state: Floats,
-        scratch: Floats,
-        scores: NDArray[np.int16],
-    ) -> None:
-        """Observe the pictures' features, and learn from them."""
+    def scratch(self) -> Floats:
+        return aligned((COMPONENTS + 1, RESIDUAL + self.space.dimensions, self.lanes))
 
     def first_frame(self, unit: Unit) -> int:
         return unit.segment_start - self.lead_in
@@ -106,17 +90,10 @@ class TensorMixture(MixtureModel):
     def reach(self) -> int:
         return self.tensor.reach
 
-    def run_kernel(
-        self,
-        schedule: LearningRates,
-        pictures: NDArray[np.uint8],
-        state: Floats,
-        scratch: Floats,
-        scores: NDArray[np.int16],
-    ) -> None:
+    def learn(self, state: Floats, pictures: Bytes, seen: NDArray[np.int64], scores: NDArray[np.int16]) -> None:
+        rules, schedule, grid = self.rules(), self.schedule(len(pictures), len(seen)), Grid(self.stride)
         window, work = self.tensor.window(self.stride), self.tensor.workspace(self.stride, len(pictures))
-        grid = Grid(self.stride)
-        mixture.learn_tensors(self.space, self.rules(), schedule, grid, window, pictures, work, state, scratch, scores)
+        mixture.learn_tensors(self.space, rules, schedule, grid, window, pictures, work, state, self.scratch(), scores)
 
     def background(self, state: Floats, cells: Box) -> TensorSource:
         def at(points: Box, step: int) -> Floats:
@@ -176,15 +153,7 @@ class ColourMixture(MixtureModel):
         self.space = spaces.FlatSpace(5 if method.gradients else 3)
         super().__init__(method, footage)
 
-    def run_kernel(
-        self,
-        schedule: LearningRates,
-        pictures: NDArray[np.uint8],
-        state: Floats,
-        scratch: Floats,
-        scores: NDArray[np.int16],
-    ) -> None:
-        x = aligned((len(pictures), self.space.dimensions, self.lanes))
-        mixture.learn_colours(
-            self.space, self.rules(), schedule, Grid(self.stride), pictures, x, state, scratch, scores
-        )
+    def learn(self, state: Floats, pictures: Bytes, seen: NDArray[np.int64], scores: NDArray[np.int16]) -> None:
+        rules, schedule, grid = self.rules(), self.schedule(len(pictures), len(seen)), Grid(self.stride)
+        features = aligned((len(pictures), self.space.dimensions, self.lanes))
+        mixture.learn_colours(self.space, rules, schedule, grid, pictures, features, state, self.scratch(), scores)

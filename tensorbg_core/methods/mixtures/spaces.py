@@ -33,7 +33,7 @@ class FlatSpace(Static):
     dimensions: int = 15
 
     @property
-    def lanes(self) -> int | None:
+    def lanes(self) -> int:
         # With few dimensions a step is one short chain of dependent operations; wider blocks overlap several.
         return LANES if self.dimensions > 5 else 2 * LANES
 

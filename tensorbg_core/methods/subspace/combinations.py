@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
+from tensorbg_core.geometry.packing import Doubles
 from tensorbg_core.methods.subspace import kernels as fitting
 from tensorbg_core.methods.subspace.kernels import LANES
 from tensorbg_core.methods.subspace.model import FittedModel, rounded
 from tensorbg_core.methods.subspace.settings import Pca, Sparse
 from tensorbg_core.simd.compiler import aligned
 
-Doubles = NDArray[np.float64]
 NEGLIGIBLE = 1e-6  # a direction with under this fraction of the largest variance is float32 rounding
 
 

@@ -6,11 +6,11 @@ Frames are bytes, with rows padded by zeros to whole blocks. Sums run in a fixed
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorbg_core.footage import Bytes
 from tensorbg_core.image.feature_kernels import Floats, Grid
 from tensorbg_core.simd.compiler import inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory, clip, dot, maximum, total
 
-Bytes = NDArray[np.uint8]
 LANES = 16  # on every processor, because the order of the sums depends on it
 SCORE_SCALE = 16  # scores are sixteenths of a grey level
 GROUP = 8  # blocks whose products are added up in registers

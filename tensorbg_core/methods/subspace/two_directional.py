@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from scipy.sparse.linalg import eigsh
 
 from tensorbg_core.footage import Bytes, Footage
+from tensorbg_core.geometry.packing import Doubles
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.subspace import kernels as fitting
 from tensorbg_core.methods.subspace.model import FittedModel, rounded
 from tensorbg_core.methods.subspace.settings import Subspace
 from tensorbg_core.simd.compiler import aligned
 
-Doubles = NDArray[np.float64]
 NEGLIGIBLE = 1e-9  # an eigenvalue under this fraction of the largest is rounding, and its vector is arbitrary
 EXACT_TERMS = 1024  # products of numbers up to 128 that float32 adds up without rounding
 DENSE_UP_TO = 64  # rows; above it, iteration beats a full decomposition
