@@ -1,18 +1,21 @@
-"""The models that learn frame by frame: the mixture, with covariances that it inverts, and kernel density."""
+"""The models that learn frame by frame: the mixture, with covariances that it inverts, and kernel density.
+
+These check the kernels' algebra. What is only tuning, such as the learning rates, is given to them and not worked out
+again here; the tests of the mixtures' behaviour check that.
+"""
 
 import numpy as np
 from scipy.stats import chi2, norm
 
 from oracles.tensors import apply, coordinates, features, structure_tensor
-
-COMPONENTS = 3
-PRIOR_FRAMES = 30
+from tensorbg_core.methods.mixtures.kernels import COMPONENTS, PRIOR_FRAMES
+from tensorbg_core.simd.functions import SCORE_LIMIT, SCORE_SCALE
 
 
 def score(ratio):
     """For evidence that is `ratio` times the threshold, before it is made a whole number."""
     with np.errstate(divide="ignore"):
-        return np.clip(32 * np.log(ratio), -64, 64)
+        return np.clip(SCORE_SCALE * np.log(ratio), -SCORE_LIMIT, SCORE_LIMIT)
 
 
 class Colours:
@@ -77,7 +80,7 @@ class Mixture:
     """Arrays are (pixel, component, ...). A component of weight 0 is unused."""
 
     def __init__(self, space, method, first):
-        self.space, self.method, self.age = space, method, 0
+        self.space, self.method = space, method
         self.mean = np.stack([space.start(first)] * COMPONENTS, axis=1)
         self.size = space.residual(self.mean[:, 0], first).shape[-1]
         self.gate = chi2.ppf(method.match, self.size)
@@ -85,10 +88,8 @@ class Mixture:
         self.variance = np.full_like(self.weight, method.prior)
         self.covariance = self.variance[..., None, None] * np.eye(self.size)
 
-    def step(self, x):
-        """The scores of `x` before it is learnt."""
-        self.age += 1
-        rate = max(self.method.rate, 0.5 / self.age)
+    def step(self, x, rate, floor_axis):
+        """The scores of `x` before it is learnt at this rate, with the whole variance floor going to one axis."""
         r = self.space.residual(self.mean, x[:, None])
         distance = np.einsum("pki,pkij,pkj->pk", r, np.linalg.inv(self.covariance), r)
         distance[self.weight == 0] = np.inf
@@ -96,26 +97,24 @@ class Mixture:
         order = np.argsort(-self.weight / np.sqrt(self.variance), axis=1, kind="stable")
         weights, distances = np.take_along_axis(self.weight, order, 1), np.take_along_axis(distance, order, 1)
         is_background = weights.cumsum(axis=1) - weights < self.method.background
-        nearest = np.where(is_background, distances, np.inf).min(axis=1) if self.age > 1 else np.zeros(len(x))
+        nearest = np.where(is_background, distances, np.inf).min(axis=1) if self.weight.any() else np.zeros(len(x))
 
         matches, pixels = distances < self.gate, np.arange(len(x))
         hit, first, lightest = matches.any(axis=1), order[pixels, matches.argmax(axis=1)], self.weight.argmin(axis=1)
         self.weight *= 1 - rate
-        self._update((pixels[hit], first[hit]), x[hit], r[pixels[hit], first[hit]], rate)
+        self._update((pixels[hit], first[hit]), x[hit], r[pixels[hit], first[hit]], rate, floor_axis)
         self._replace((pixels[~hit], lightest[~hit]), x[~hit], rate)
         self.weight /= self.weight.sum(axis=1, keepdims=True)
         return score(nearest / (self.gate * self.method.threshold))
 
-    def _update(self, at, x, r, rate):
+    def _update(self, at, x, r, rate, floor_axis):
         self.weight[at] += rate
         self.count[at] += 1
         self.mean[at] = self.space.move(self.mean[at], x, np.maximum(rate, 1 / self.count[at]))
         rho, floor = np.maximum(rate, 1 / (self.count[at] + PRIOR_FRAMES)), self.method.floor * self.method.prior
         self.variance[at] += rho * ((r**2).mean(axis=1) + floor - self.variance[at])
-        # Each frame gives the whole floor to one axis, chosen by multiples of the golden ratio.
-        axis = int(self.age * (5**0.5 - 1) / 2 % 1 * self.size)
         sample = r[:, :, None] * r[:, None, :]
-        sample[:, axis, axis] += self.size * floor
+        sample[:, floor_axis, floor_axis] += self.size * floor
         self.covariance[at] += rho[:, None, None] * (sample - self.covariance[at])
 
     def _replace(self, at, x, rate):
@@ -126,13 +125,14 @@ class Mixture:
         return self.space.value(self.mean[np.arange(len(self.mean)), self.weight.argmax(axis=1)])
 
 
-def mixture(method, pictures):
+def mixture(method, pictures, rates, floor_axes):
     """The scores (time, rows, columns), and the heaviest component's mean after each frame."""
     space = SPACES[method.name](method)
     observed = np.array([space.observe(picture)[:: method.stride, :: method.stride] for picture in pictures])
     flat = observed.reshape(len(observed), -1, *observed.shape[3:])
     model = Mixture(space, method, flat[0])
-    scores, backgrounds = zip(*((model.step(x), model.background()) for x in flat), strict=True)
+    steps = zip(flat, rates.tolist(), floor_axes, strict=True)
+    scores, backgrounds = zip(*((model.step(*step), model.background()) for step in steps), strict=True)
     return np.reshape(scores, observed.shape[:3]), np.reshape(backgrounds, observed.shape)
 
 

@@ -19,13 +19,22 @@ VARIANTS = {name: (name, {}) for name in [*TENSOR_METHODS, "gmm"]} | {"gmm-gradi
 every_space = pytest.mark.parametrize(("name", "options"), VARIANTS.values(), ids=VARIANTS)
 
 
+def schedule(method, count):
+    return method.build(ArrayFootage(np.zeros((count, 1, 1), np.uint8))).schedule(count, count)
+
+
+def oracle(method, frames):
+    rates, floor_axes, _ = schedule(method, len(frames))
+    return online.mixture(method, frames, rates, floor_axes)
+
+
 def assert_scores_agree(method, frames):
     """Scores are whole numbers, so they are up to 1 from the oracle's; a matrix logarithm's error adds under ½.
 
     A distance that falls within that error of the gate may match on one side only, and the pixel's two histories then
     part for good. So a few pixels may differ, whereas a wrong formula moves nearly all of them.
     """
-    found, expected = scenes.gains(method, ArrayFootage(frames))[:, 0], online.mixture(method, frames)[0]
+    found, expected = scenes.gains(method, ArrayFootage(frames))[:, 0], oracle(method, frames)[0]
     tolerance = 1.5 if method.name in ("tensor-log", "tensor-affine") else 1.05
     assert (np.abs(found - expected) < tolerance).all(axis=0).mean() > 0.94
     return expected
@@ -61,7 +70,7 @@ def test_background_tensor_is_the_heaviest_mean(name):
     frames = scenes.busy_scene(61, (5, 70))
     results = scenes.detect(name, ArrayFootage(frames), tensor_every=20, tensor_stride=4)
     found = tensors.symmetric(np.array([result.fields["background_tensor"] for result in results[::20]]))
-    expected = online.mixture(scenes.method(name), frames)[1][::20, ::4, ::4]
+    expected = oracle(scenes.method(name), frames)[1][::20, ::4, ::4]
     whitener = np.linalg.inv(np.linalg.cholesky(expected))
     error = np.linalg.norm(whitener @ found @ whitener.mT - np.eye(5), axis=(-2, -1))
     assert np.isfinite(found).all()
@@ -85,6 +94,32 @@ def test_a_mixture_keeps_two_colours_apart():
     masks = np.array([result.mask for result in scenes.detect("gmm", ArrayFootage(scenes.as_bytes(frames)))])
     assert not masks[200:-1].any()
     assert masks[-1].all()
+
+
+def test_a_young_mixture_takes_in_a_change_sooner_than_an_old_one():
+    def frames_flagged(changed_at):
+        frames = np.full((changed_at + 120, 1, 4, 3), 60, np.uint8)
+        frames[changed_at:] = 180
+        return sum(result.mask.any() for result in scenes.detect("gmm", ArrayFootage(frames)))
+
+    # The old colour is all of the background until its weight, (1 − rate)ⁿ, falls below that share.
+    method = scenes.method("gmm")
+    assert frames_flagged(400) == pytest.approx(np.log(method.background) / np.log(1 - method.rate), abs=1)
+    assert 0 < frames_flagged(10) < frames_flagged(400) / 4
+
+
+@pytest.mark.parametrize("channel", range(3))
+def test_the_floor_keeps_a_constant_pixel_from_growing_touchy(channel):
+    """Its variance settles at the floor in every channel, so the gate lies at about 4 of the floor's σ."""
+    method, frames = scenes.method("gmm"), np.full((3000, 1, 2, 3), 100.0)
+    frames[-1, 0, :, channel] += np.array([3.5, 4.5]) * np.sqrt(method.floor * method.prior)
+    assert scenes.detect("gmm", ArrayFootage(scenes.as_bytes(frames)))[-1].mask.tolist() == [[False, True]]
+
+
+@pytest.mark.parametrize("period", [1, 2, 3, 5, 15, 30])
+def test_a_component_that_matches_every_nth_frame_gets_the_floor_on_all_axes(period):
+    visits = np.bincount(schedule(scenes.method("tensor-log"), 600 * period).axes[::period], minlength=15)
+    np.testing.assert_allclose(visits, 600 / 15, rtol=0.2)
 
 
 @every_space
