@@ -42,7 +42,7 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-class Column(NamedTuple):
+class ColumnMeaning(NamedTuple):
     role: str = ""  # A column with no role is passed over.
     unit: str = ""
 
@@ -113,30 +113,30 @@ def _is_time(cell: str) -> bool:
     return bool(TIME.fullmatch(cell) or DATE.fullmatch(cell))
 
 
-def _header(cells: list[str]) -> list[Column]:
+def _header(cells: list[str]) -> list[ColumnMeaning]:
     """Return the columns that these titles name, or none if no title names a start."""
     columns = [_column(cell) for cell in cells]
     return columns if any(column.role.startswith("start") for column in columns) else []
 
 
-def _column(title: str) -> Column:
+def _column(title: str) -> ColumnMeaning:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()
     spaced = re.sub(r"(start|end)(?=time|date|frame)|\bin (?=sec|min|ms)", r"\1 ", spaced)
     meanings = {MEANINGS.get(word, "unknown") for word in re.findall(r"[^\W_]+", spaced)} - {"filler"}
     if meanings in ({"camera"}, {"region"}):
-        return Column(meanings.pop())
+        return ColumnMeaning(meanings.pop())
     is_unclear = meanings >= {"start", "end"} or meanings >= {"duration", "frame"} or meanings <= UNITS.keys()
     if is_unclear or meanings & {"unknown", "camera", "region"}:
-        return Column()
+        return ColumnMeaning()
     side, unit = "end" if "end" in meanings else "start", next((UNITS[key] for key in UNITS if key in meanings), "")
     if "frame" in meanings:
-        return Column(f"{side}_frame")
+        return ColumnMeaning(f"{side}_frame")
     if "date" in meanings and "time" not in meanings:
-        return Column(f"{side}_date")
-    return Column("duration" if "duration" in meanings else side, unit)
+        return ColumnMeaning(f"{side}_date")
+    return ColumnMeaning("duration" if "duration" in meanings else side, unit)
 
 
-def _labelled(path: Path, line: int, cells: list[str], columns: list[Column]) -> Row:
+def _labelled(path: Path, line: int, cells: list[str], columns: list[ColumnMeaning]) -> Row:
     if len(cells) > len(columns) and (columns[-1].role or cells[len(columns) - 1].isdigit()):
         raise TensorbgError(
             f"{path} line {line}: {','.join(cells)!r} has more cells than the header; "
