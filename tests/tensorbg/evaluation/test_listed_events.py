@@ -1,5 +1,3 @@
-from datetime import date
-
 import pandas as pd
 import pytest
 
@@ -9,7 +7,7 @@ from tensorbg_core.errors import TensorbgError
 
 SECOND = 10**9
 BERLIN, CLOCKLESS = Calendar(True, "Europe/Berlin"), Calendar(False, None)
-DAY = BERLIN.day(date(2026, 3, 14))
+DAY = BERLIN.span("2026-03-14", "2026-03-14")
 
 
 @pytest.fixture
