@@ -15,6 +15,8 @@ from tensorbg_storage.store.receipts import Receipt
 from tensorbg_storage.store.schema import CELLS, HEAT, SHARD_FRAMES, VARIABLES, Layout
 from tensorbg_storage.store.shard import Summaries, decode_shard
 
+KEPT = "-kept.json"
+
 
 def migrated_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     """Version 0.1 did not record the size of the default method's cells, which it chose by this rule."""
@@ -42,7 +44,7 @@ def summary_files(layout: Layout, frames: range, files: dict[str, bytes]) -> dic
 
 def receipt_for_kept_frames(folder: Folder, layout: Layout, shard: range) -> Receipt | None:
     """A receipt for the frames that a `kept` file vouches for, if the shard has one."""
-    if (content := folder.get(f"{RECEIPTS}/{shard.start:010}-kept.json")) is None:
+    if (content := folder.get(f"{RECEIPTS}/{shard.start:010}{KEPT}")) is None:
         return None
     frames, number = range(shard.start, json.loads(content)), shard.start // SHARD_FRAMES
     keys = [key for name in ("mask", "foreground_count", "heat", *layout.fields) for key in folder.keys(name)]

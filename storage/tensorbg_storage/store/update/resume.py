@@ -18,7 +18,7 @@ from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
 from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.store.migration import receipt_for_kept_frames
-from tensorbg_storage.store.receipts import has_receipt, receipt_keys
+from tensorbg_storage.store.receipts import has_receipt, read_receipt, receipt_keys
 from tensorbg_storage.store.records import Provenance, same_frames
 from tensorbg_storage.store.schema import FORMAT, SHARD_FRAMES, Layout
 from tensorbg_storage.store.store import REPLACEMENT, Store, read_root
@@ -177,9 +177,12 @@ def _finished_frames(store: Store) -> dict[int, range]:
     if store.folder.is_remote and store.sealed():
         return {shard.start: shard for shard in store.layout.shards}
     finished = {receipt.start: receipt.frames for receipt in store.intact().values()}
-    for start in set(receipt_keys(store.folder).values()) - finished.keys() - store.damage().shards.keys():
-        if receipt := receipt_for_kept_frames(store.folder, store.layout, range(start, start + SHARD_FRAMES)):
-            finished[start] = receipt.frames
+    published = store.published()
+    last = range(published - published % SHARD_FRAMES, published)
+    if last.start not in finished and not read_receipt(store.folder, last):
+        receipt = receipt_for_kept_frames(store.folder, store.layout, last)
+        if receipt and receipt.frames == last:
+            finished[last.start] = last
     return finished
 
 

@@ -29,6 +29,7 @@ def upgrade(store: Store) -> Store:
         files = migration.summary_files(layout, receipt.frames, masks)
         folder.write(files)
         write_receipt(folder, receipt._replace(files=receipt.files | {k: zlib.crc32(v) for k, v in files.items()}))
+    folder.remove(*(key for key in receipt_keys(folder) if key.endswith(migration.KEPT)))
     if absent:
         values = layout.coordinates(
             *(store.unpublished(name)[:] for name in ("time", "frame", "source", "source_frame"))
