@@ -13,6 +13,7 @@ import barcodes
 import tensorbg
 from archive_life import failing_disk, live
 from barcodes import expected, shown
+from clips import moving_pattern, write_video
 from runs import assert_same_values, contents, open_plainly, receipts, stored_values
 from tensorbg import TensorbgError
 from tensorbg.api import request_for
@@ -258,7 +259,9 @@ def test_results_of_an_earlier_version_stay_and_the_store_grows_with_the_new(rec
 
 
 @pytest.mark.parametrize("mend", ["verify", "run"])
-@pytest.mark.parametrize("content", [None, b"", b'{"attributes": {"tensorbg_for', b"[]", b'{"attributes": {}}'])
+@pytest.mark.parametrize(
+    "content", [None, b"", b'{"attributes": {"tensorbg_for', b"[]", b'{"attributes": {}}', "count"]
+)
 def test_a_damaged_root_is_restored_from_the_store_itself(record, run, store, content, mend, caplog):
     record(0, 0, 400)
     run(timezone="Europe/Berlin")
@@ -267,6 +270,8 @@ def test_a_damaged_root_is_restored_from_the_store_itself(record, run, store, co
     (store / "zarr.json").write_text(json.dumps(root))
     run(timezone="Europe/Berlin")
     before = open_plainly(store)
+    if content == "count":
+        content = (store / "zarr.json").read_bytes().replace(b'"count": 400', b'"count": 200')
     (store / "zarr.json").unlink() if content is None else (store / "zarr.json").write_bytes(content)
     assert Store.open(store).totals().frames == 400
     assert "`tensorbg verify` restores it" in caplog.text
@@ -331,6 +336,124 @@ def test_regions_follow_a_change_of_resolution_between_days(record, run, tmp_pat
     ds = open_plainly(tmp_path / "out/2026-03-02.zarr")
     assert not ds.mask[:, :8].any() and ds.mask[:, 8:16].any()
     assert ds.attrs["tensorbg_regions"]["left"].endswith("@32x16")
+
+
+def test_a_new_region_is_refused_where_it_may_have_been_drawn_on_either_size(record, run, tmp_path):
+    record(0, 0, 20)
+    run(daily := tmp_path / "out/{date}.zarr", ignore={"top": "0,0,32,4"})
+    record(24 * 60, 0xFF00, 20, scale=2)
+    [failure] = run(daily, ignore={"top": "0,0,64,8"}, from_date="2026-03-02").failures
+    assert "ending it in ' @64x32' or ' @32x16'" in str(failure)
+    assert run(daily, ignore={"top": "0,0,64,8 @64x32"}, from_date="2026-03-02").status == COMPLETE
+
+
+def test_a_run_never_writes_inside_another_store(record, run, store):
+    record(0, 0, 20)
+    run()
+    for inner in "inner.zarr", "mask/c/7", "days/{date}.zarr":
+        with pytest.raises(TensorbgError, match="is within the store"):
+            run(store / inner)
+
+
+def test_a_file_that_is_cut_and_written_on_keeps_its_results(record, run, store, tmp_path):
+    path = record(0, 0, 400)
+    run()
+    other = barcodes.record(tmp_path / "other", minute(0), 7, 600).read_bytes()
+    cut = path.stat().st_size * 9 // 10 // 188 * 188
+    path.write_bytes(path.read_bytes()[:cut] + other[cut:])
+    assert run().status == PARTIAL
+    assert shown(store) == expected(minute(0), 0, 400)
+
+
+def numbered(folder, numbers):
+    folder.mkdir(exist_ok=True)
+    for n in numbers:
+        write_image(folder / f"{n:04}.jpg", np.random.default_rng(n).integers(0, 255, (16, 32, 3), np.uint8))
+
+
+def test_results_of_lost_images_stay_though_the_folder_has_grown(run, store, tmp_path):
+    numbered(tmp_path / "in", range(8))
+    run()
+    before = stored_values(store)
+    (tmp_path / "in/0003.jpg").unlink()
+    numbered(tmp_path / "in", range(8, 12))
+    assert run().status == PARTIAL
+    assert_same_values(stored_values(store), before)
+
+
+def test_an_image_that_was_half_written_does_not_stop_a_folder_from_growing(run, store, tmp_path):
+    numbered(tmp_path / "in", range(4))
+    last = tmp_path / "in/0003.jpg"
+    last.write_bytes(last.read_bytes()[: last.stat().st_size * 3 // 4])
+    run()
+    numbered(tmp_path / "in", range(3, 8))
+    assert run().status == COMPLETE
+    assert open_plainly(store).valid.values.tolist() == [True] * 8
+
+
+@pytest.mark.parametrize("state", ["cut in a packet", "padded", "damaged"])
+def test_a_file_that_is_finished_or_restored_is_the_same_recording(record, run, store, state):
+    path = record(0, 0)
+    whole = path.read_bytes()
+    half = len(whole) // 2
+    unsound = {
+        "cut in a packet": whole[: half + 100],
+        "padded": whole[:half].ljust(3 * len(whole), b"\0"),
+        "damaged": whole[:half] + bytes(3000) + whole[half + 3000 :],
+    }
+    path.write_bytes(unsound[state])
+    run()
+    path.write_bytes(whole)
+    assert run().status == COMPLETE
+    assert shown(store) == expected(minute(0), 0, 200)
+
+
+def test_a_file_with_b_frames_may_grow_across_an_upgrade_of_the_method(run, store, tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    path = write_video(tmp_path / "in/cam_20260301_120000.ts", moving_pattern(90), 10, bf=3, b_strategy=0)
+    whole, version = path.read_bytes(), 1
+    for share in 0.5, 0.52, 0.54, 0.56, 1:
+        path.write_bytes(whole[: int(len(whole) * share) // 188 * 188])
+        monkeypatch.setattr(barcodes.Barcode, "version", version := version + 1)
+        run()
+    run(tmp_path / "fresh.zarr")
+    assert open_plainly(store).mask.equals(open_plainly(tmp_path / "fresh.zarr").mask)
+
+
+def test_deleting_a_late_file_that_was_cut_to_fit_moves_no_other(record, run, store, tmp_path):
+    record(1, 1)
+    run()
+    late = barcodes.record(tmp_path / "in", minute(1) - timedelta(seconds=5), 2, 200)
+    run()
+    before = shown(store)
+    late.unlink()
+    assert (run().status, shown(store)) == (PARTIAL, before)
+
+
+def test_a_fault_ends_when_its_cause_is_removed_unless_footage_is_missing(record, run, tmp_path):
+    record(0, 0, 20), record(2, 2, 20)
+    stray = record(3, 3, 20).rename(tmp_path / "in/current.ts")
+    assert run().status == PARTIAL
+    stray.rename(tmp_path / "in/cam_20260301_120300.ts")
+    assert run().status == COMPLETE
+    (broken := record(1, 1, 20)).write_bytes(b"junk")
+    assert run().status == PARTIAL
+    broken.unlink()
+    assert run().status == PARTIAL
+
+
+def test_a_run_finishes_the_interrupted_installation_of_a_day_whose_footage_is_gone(record, run, tmp_path):
+    daily, day = tmp_path / "out/{date}.zarr", tmp_path / "out/2026-03-01.zarr"
+    files = [record(1, 1), record(24 * 60, 2, 20)]
+    run(daily)
+    files[1] = record(0, 0)
+    with failing_disk(3, "take_from"):
+        run(daily)
+    assert not shown(day)
+    for path in files:
+        path.unlink()
+    assert run(daily).status == COMPLETE
+    assert len(shown(day)) == 400
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -59,7 +59,7 @@ def update_store(
     if day:
         indexer.save()
     turn.indexed()
-    if day and not given.selection.entries:
+    if day and not given.selection.entries and not given.has_store:
         return Outcome(faults=list(given.selection.faults.values()))
 
     name, suffix = (f"{given.request.camera} {day}: ".lstrip(), f" {day}") if day else ("", "")
@@ -97,10 +97,14 @@ def update_days(indexer: Indexer, pool: Pool, progress: Progress, stage: Stage =
         log.warning("%s", note)
     combined = _CombinedProgress(progress)
 
+    days = set(indexer.days())
+
     def update(day: date, turn: Turn) -> None:
         report = partial(combined.report, day) if request.options.is_clustered else progress
         try:
             with faults_told(str(indexer.folder(day).path)):
+                if day not in days:  # Its footage is gone, but a run may have died while it replaced the results.
+                    return replacement.finish_interrupted(indexer.folder(day))
                 result = update_store(indexer, day, pool, report, stage, turn)
         except TensorbgError as error:
             if str(error) not in map(str, outcome.failures):  # A lost cluster fails every day alike.
@@ -111,7 +115,7 @@ def update_days(indexer: Indexer, pool: Pool, progress: Progress, stage: Stage =
             outcome.faults.extend(result.faults)
 
     with pool.store_queue() as start:
-        for day in indexer.days():
+        for day in sorted(days | indexer.stored_days()):
             start(partial(update, day))
     return replace(outcome, summaries=dict(sorted(outcome.summaries.items())))
 

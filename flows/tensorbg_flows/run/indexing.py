@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
@@ -18,8 +18,9 @@ from tensorbg_storage.daily import DATE, archive_root, listed_days
 from tensorbg_storage.footage.archive.archive import Archive, Selection
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.index import Index
+from tensorbg_storage.footage.frames import size_text
 from tensorbg_storage.footage.source import Part
-from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.store import Store, enclosing_store
 from tensorbg_storage.store.update.compatibility import recorded_settings
 from tensorbg_storage.store.update.replacement import existing
 from tensorbg_storage.store.update.resume import ResumePlan, plan_resume
@@ -33,6 +34,7 @@ class StoreInput:
     selection: Selection
     settings: Settings
     regions: dict[str, str]  # to watch
+    has_store: bool
 
     def plan(self, folder: Folder) -> ResumePlan:
         overwrite, camera = self.request.options.overwrite, self.request.camera
@@ -53,6 +55,9 @@ class Indexer:
     def __init__(self, request: Request, mapper: Callable[..., Iterable[Any]] | None = None) -> None:
         """`mapper` is a `map` that indexes several recordings side by side."""
         self.request, self._mapper = request, mapper
+        top = archive_root(request.store) if request.is_daily else parse_path(request.store).resolve().parent
+        if outer := enclosing_store(top):
+            raise TensorbgError(f"{request.store} is within the store {outer}; give -o a place outside it")
         self.archive = self._list(request.options.timezone)
         self._archives = {self.archive.clock.timezone: self.archive}
         self._drawn: dict[str, str] = {}
@@ -60,6 +65,16 @@ class Indexer:
     def days(self) -> list[date]:
         """The days that are asked for and have footage."""
         return list(self.archive.days(self.request.options.from_date, self.request.options.until_date))
+
+    def stored_days(self) -> set[date]:
+        """The days that are asked for and may have a store."""
+        first, last = self.request.options.from_date or date.min, self.request.options.until_date or date.max
+        return {day for day in self._listed_days if first <= day <= last}
+
+    @cached_property
+    def _listed_days(self) -> list[date]:
+        template = self.request.store
+        return [day for day, _ in listed_days(template) if day] if archive_root(template).is_dir() else []
 
     def folder(self, day: date | None) -> Folder:
         return folder_at(self.request.store.replace(DATE, day.isoformat()) if day else self.request.store)
@@ -78,9 +93,11 @@ class Indexer:
         request = self.request
         settings = recorded_settings(old.provenance.settings) if old and request.keeps_settings else request.settings
         own = _sized_regions(old) if old and not request.options.overwrite else {}
-        ignore = {name: own.get(text) or self._with_size(text) for name, text in settings.ignore.items()}
-        regions = {name: self._with_size(text) for name, text in request.options.regions.items()}
-        return StoreInput(request, selection, settings.model_copy(update={"ignore": ignore}), regions)
+        is_made_afresh = selection.entries and (not old or request.options.overwrite)
+        with_size = partial(self._with_size, new_shape=selection.entries[0].part.shape if is_made_afresh else None)
+        ignore = {name: own.get(text) or with_size(text) for name, text in settings.ignore.items()}
+        regions = {name: with_size(text) for name, text in request.options.regions.items()}
+        return StoreInput(request, selection, settings.model_copy(update={"ignore": ignore}), regions, bool(old))
 
     def save(self) -> None:
         """Keep the index for later runs: beside daily stores, or else in the store, which must exist."""
@@ -102,22 +119,27 @@ class Indexer:
         archive.index.share = self._mapper
         return archive
 
-    def _with_size(self, text: str) -> str:
+    def _with_size(self, text: str, new_shape: tuple[int, int] | None) -> str:
         """Add to a region the size of the frames that it was drawn on, so that it follows a change of resolution.
 
-        That is the size which it has in the earliest store. A region that is new was drawn on the latest store's frames
-        or, if there is no store yet, on the first footage.
+        That is the size which it has in the earliest store. A region that no store has yet is taken to be drawn on the
+        latest store's frames or, with no store, on the first footage. If a store of another `new_shape` is about to be
+        made, it may as well have been drawn for that one, so the user must say.
         """
-        if text not in self._drawn and drawn_on(text, (1, 1)) != text:
-            shape = None
-            for store in self._stores():
-                if sized := _sized_regions(store).get(text):
-                    shape = split_frame_size(sized)[1]
-                    break
-                shape = store.layout.shape
-            shape = shape or self._first_shape
-            self._drawn[text] = drawn_on(text, shape) if shape else text
-        return self._drawn.get(text, text)
+        if text in self._drawn or drawn_on(text, (1, 1)) == text:
+            return self._drawn.get(text, text)
+        shape = None
+        for store in self._stores():
+            if sized := _sized_regions(store).get(text):
+                return self._drawn.setdefault(text, sized)
+            shape = store.layout.shape
+        shape = (shape or self._first_shape) if self.request.is_daily else (new_shape or shape)
+        if shape and new_shape and shape != new_shape:
+            raise TensorbgError(
+                f"the camera has frames of {size_text(shape)} and of {size_text(new_shape)}; say which the region "
+                f"{text:.60} was drawn on, by ending it in ' @{size_text(new_shape)}' or ' @{size_text(shape)}'"
+            )
+        return self._drawn.setdefault(text, drawn_on(text, shape)) if shape else text
 
     @cached_property
     def _first_shape(self) -> tuple[int, int] | None:
@@ -126,11 +148,7 @@ class Indexer:
 
     def _stores(self) -> Iterator[Store]:
         """The request's stores that exist, from the earliest on."""
-        days: list[date | None] = [None]
-        if self.request.is_daily:
-            template = self.request.store
-            days = [day for day, _ in listed_days(template)] if archive_root(template).is_dir() else []
-        for day in days:
+        for day in self._listed_days if self.request.is_daily else [None]:
             with suppress(TensorbgError):  # It is reported when its own day comes.
                 if store := existing(self.folder(day)):
                     yield store

@@ -61,6 +61,9 @@ def describe(resume: ResumePlan, name: str) -> None:
             f"An earlier version of the method made the results up to frame {provenance.earlier_methods[-1].stop:,}. "
             "They stay as they are; --overwrite computes them again"
         )
+    for region, text in (provenance.settings.get("ignore", {}) | provenance.regions).items():
+        if size := split_frame_size(text)[1]:
+            warnings.append(f"Region {region!r} is scaled from the frames of {size[1]}x{size[0]} that it was drawn on")
     for line in warnings:
         log.warning("%s%s", name, line)
 

@@ -123,7 +123,6 @@ def index_images(paths: Sequence[AnyPath], source_fps: float | None, times: Inte
         size=size,
         fingerprint=f"{zlib.crc32(frame_checksums):08x}",
         checkpoints=checkpoints(np.array(checksums)),
-        landmarks=tuple(checksums),
         frame_checksums=frame_checksums,
         shape=Orientation.of(first).turned(stored),
         rate=rate,

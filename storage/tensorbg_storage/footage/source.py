@@ -33,9 +33,6 @@ class Part(ABC):
     times: Packed
     notes: tuple[str, ...]
     losses: tuple[str, ...]  # what is damaged or missing
-    # Checksums by which a longer version of the same recording is recognised: of the first 1, 2, 4, ... packets of a
-    # video, or of each image. `old.landmark in new.landmarks` holds if it has only grown, or lost its oldest images.
-    landmarks: tuple[int, ...] = field(default=(), kw_only=True)
     frame_checksums: bytes = field(default=b"", kw_only=True, repr=False)  # see `checksums`
 
     @property
@@ -46,11 +43,6 @@ class Part(ABC):
     @property
     def first_file(self) -> AnyPath:
         return self.path
-
-    @property
-    def landmark(self) -> int:
-        """The one of the `landmarks` that a store records, or 0 if there is none."""
-        return self.landmarks[-1] if self.landmarks else 0
 
     @property
     def checksums(self) -> NDArray[np.uint32]:
@@ -72,8 +64,8 @@ class Part(ABC):
         return int(self.times.array[-1]) + round(SECOND / self.rate)
 
     def for_reading(self) -> Self:
-        """A copy to send to workers, without the checksums that serve only to compare recordings."""
-        return replace(self, landmarks=())
+        """A copy to send to workers, without what serves only to compare recordings."""
+        return self
 
     @abstractmethod
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:

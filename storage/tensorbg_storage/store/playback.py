@@ -20,7 +20,7 @@ from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
 from tensorbg_storage.footage.video.writing import Display, Planes
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.store.update.recognition import is_same_recording
+from tensorbg_storage.store.update.recognition import Recogniser
 
 BLANK_MARGIN = 4  # Chroma is stored at half size and interpolated, which carries colour up to 3 pixels.
 GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, since damaged frames are black.
@@ -114,6 +114,6 @@ class Playback:
         for candidate in candidates:
             if isinstance(candidate, Unreadable):
                 raise SourceGone(f"this needs the footage: {candidate}")
-            if isinstance(candidate, Part) and is_same_recording(record, candidate):
+            if isinstance(candidate, Part) and Recogniser(self.store).has_same_frames(recording, candidate):
                 return candidate
         raise SourceGone(f"this needs the footage, and {path} has changed since the run; run it again first")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import parse_path
@@ -25,9 +25,8 @@ class SourceRecord(BaseModel, frozen=True):
     size: int
     fingerprint: str
     checkpoints: tuple[int, ...]
-    landmark: int = 0  # by which a longer version of the recording is recognised; 0 if it was not recorded
     rate: float
-    duration: int  # of the whole file, in nanoseconds
+    duration: int  # in nanoseconds: of the whole file or, if it was cut to fit before another, up to there
     first: int  # the first of its frames that is used
     frames: int  # how many of its frames are used
     start: int  # the time of its frame 0, in nanoseconds
@@ -36,16 +35,16 @@ class SourceRecord(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, stretch: Stretch) -> "SourceRecord":
-        part = stretch.part
+        part, stop = stretch.part, stretch.frames.stop
+        is_cut_to_fit = stretch.left_out and stop < part.count
         return cls(
             path=str(part.path),
             key=stretch.key,
             size=part.size,
             fingerprint=part.fingerprint,
             checkpoints=part.checkpoints,
-            landmark=part.landmark,
             rate=part.rate,
-            duration=part.duration,
+            duration=int(part.times.array[stop]) if is_cut_to_fit else part.duration,
             first=stretch.frames.start,
             frames=len(stretch.frames),
             start=stretch.start,
@@ -66,7 +65,7 @@ class SourceRecord(BaseModel, frozen=True):
         """How many of its first frames `other` has too, at the same times. Names and paths do not count."""
         if (self.first, self.start, self.rate) != (other.first, other.start, other.rate):
             return 0
-        if (self.fingerprint, self.size) == (other.fingerprint, other.size):
+        if self.fingerprint == other.fingerprint:
             return min(self.frames, other.frames)
         pairs = [*zip(self.checkpoints, other.checkpoints, strict=False), (0, 1)]
         runs = next(n for n, (ours, theirs) in enumerate(pairs) if ours != theirs) - 1
@@ -77,7 +76,7 @@ class SourceRecord(BaseModel, frozen=True):
         """The recording in the place that the store gave it, with a stand-in if there is no `part` to read."""
         if part is None:
             facts = parse_path(self.path), self.size, self.fingerprint, self.checkpoints, shape, self.rate
-            part = Gone(*facts, Packed(np.arange(self.used.stop)), (), (), self.duration, landmarks=(self.landmark,))
+            part = Gone(*facts, Packed(np.arange(self.used.stop)), (), (), self.duration)
         return Stretch(self.key, part, self.used, self.start, self.named, left_out=self.left_out)
 
 
@@ -129,6 +128,14 @@ class Provenance(BaseModel, frozen=True):
     camera: str | None = Field(None, alias="tensorbg_camera")
     regions: dict[str, str] = Field({}, alias="tensorbg_regions")  # to watch
     earlier_methods: list[EarlierMethod] = Field([], alias="tensorbg_earlier_methods")
+
+    @model_validator(mode="after")
+    def _check_count(self) -> Self:
+        """Damage may leave the root as valid JSON."""
+        frames = sum(record.frames for record in self.sources)
+        if not 0 < self.layout.count <= frames or (self.layout.count < frames and not self.settings.get("sample_fps")):
+            raise ValueError("the sources do not give the frames of the layout")
+        return self
 
     def attributes(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

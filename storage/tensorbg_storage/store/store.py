@@ -249,6 +249,15 @@ def is_store(path: AnyPath) -> bool:
     return (path / PRIVATE).is_dir()
 
 
+def enclosing_store(path: AnyPath) -> AnyPath | None:
+    """The store that a path is, or lies in."""
+    for folder in path, *path.parents:
+        with suppress(PermissionError):  # A folder above may be closed to this user.
+            if is_store(folder):
+                return folder
+    return None
+
+
 def find_stores(location: Location) -> list[AnyPath]:
     """The store at a place, or those in the folders below it. A store to which links lead is listed once."""
     root = parse_path(location).absolute()

@@ -124,26 +124,9 @@ def test_a_late_file_with_the_same_packets_takes_their_place(tmp_path):
     assert (used(source), source.faults) == ({str(whole): range(100)}, {})
 
 
-def part_of(path):
-    return open_footage([path]).stretches[0].part
-
-
-@pytest.mark.parametrize("count", [1, 3, 4, 33])
-def test_a_landmark_recognises_a_video_that_has_grown(tmp_path, count):
-    old = part_of(record(tmp_path, 0, FRAMES[:count]))
-    assert old.landmark in part_of(record(tmp_path, 0, FRAMES[:70])).landmarks
-    assert old.landmark not in part_of(record(tmp_path, 0, FRAMES[1:71])).landmarks
-
-
-def test_a_landmark_recognises_images_that_have_lost_their_oldest(tmp_path):
-    old = part_of(write_images(tmp_path / "old", FRAMES[:4]))
-    assert old.landmark in part_of(write_images(tmp_path / "later", FRAMES[2:6])).landmarks
-    assert old.landmark not in part_of(write_images(tmp_path / "other", FRAMES[4:8])).landmarks
-
-
 def test_workers_get_no_checksums_that_they_do_not_need(first):
     part = pickle.loads(pickle.dumps(open_footage([first]))).stretches[0].part
-    assert (part.landmarks, len(part.checksums)) == ((), 0)
+    assert len(part.checksums) == 0
 
 
 @pytest.mark.parametrize(

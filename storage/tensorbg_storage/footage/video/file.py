@@ -40,17 +40,12 @@ class Video(Part):
     orientation: Orientation
 
     @property
-    def landmark(self) -> int:
-        """The last landmark but one. The very last may cover a packet that the recorder has not finished."""
-        return self.landmarks[max(len(self.landmarks) - 2, 0)]
-
-    @property
     def keyframes(self) -> Integers:
         _, frames = self.layout.keys.array
         return frames
 
     def for_reading(self) -> Self:
-        return replace(self, landmarks=(), frame_checksums=b"")  # `layout.index` has its own, far fewer checksums
+        return replace(self, frame_checksums=b"")  # `layout.index` has its own, far fewer checksums
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
         with Demuxer(self.path, self.layout.index) as demuxer:
@@ -95,7 +90,6 @@ def index_video(path: AnyPath, source_fps: float | None, asked_for: bool = True)
         size=found.file_size,
         fingerprint=f"{combined_checksum([found.checksum, found.pts]):08x}",
         checkpoints=checkpoints(found.checksum),
-        landmarks=tuple(combined_checksum(found.checksum[: 2**n]) for n in range(len(found.checksum).bit_length())),
         frame_checksums=found.checksum[order.shown].astype("<u4").tobytes(),
         shape=order.decoded.orientation.turned(order.decoded.shape),
         rate=rate,

@@ -12,7 +12,7 @@ from tensorbg_storage.store.receipts import receipt_keys
 from tensorbg_storage.store.records import EarlierMethod
 from tensorbg_storage.store.schema import SHARD_FRAMES
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.store.update.recognition import OTHER, Match, find_sources_anywhere
+from tensorbg_storage.store.update.recognition import OTHER, Match, Recogniser
 
 LISTED_DIFFERENCES = 3
 
@@ -25,7 +25,7 @@ def check_compatible(old: Store, settings: Settings, selection: Selection, match
     listed = "; ".join(differences[:LISTED_DIFFERENCES])
     if len(differences) > LISTED_DIFFERENCES:
         listed += f"; and {len(differences) - LISTED_DIFFERENCES} more"
-    if any(match.problem for match in find_sources_anywhere(old.provenance.sources, selection)):
+    if any(match.problem for match in Recogniser(old).find_anywhere(selection)):
         remedy = "give another store"
     else:
         remedy = "give another store, or --overwrite to replace it"
@@ -103,7 +103,7 @@ def _footage_differences(selection: Selection, matches: list[Match]) -> list[str
             continue
         elif entry.part.fingerprint == record.fingerprint and entry.part.rate != record.rate:
             differences.append(f"{record.name} is read at {entry.part.rate:g} frames a second, not {record.rate:g}")
-        elif record.named is None and (problem == OTHER or entry.part.checkpoints[0] != record.checkpoints[0]):
+        elif record.named is None and problem == OTHER:
             differences.append(f"{record.name} is another recording")
         elif entry.named != record.named and (any_missing or entry is matches[0].entry):
             differences.append(f"{record.name} starts at another time")

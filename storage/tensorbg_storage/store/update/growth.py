@@ -1,12 +1,15 @@
 """The timeline of a store once it has taken in the footage that there is now."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Footage
+from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
+from tensorbg_storage.footage.archive.index import Unreadable
 from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Source, Stretch
@@ -27,6 +30,7 @@ class Timeline:
     times: Integers
     unchanged: int = 0  # how many of the first frames the store already has in the same places
     irreplaceable: int = 0  # how many of the first frames lie before the end of a source that cannot be read
+    pinned: int = 0  # how many of the first frames keep the results of an earlier version of the method
 
     @classmethod
     def of(cls, source: Source, sample_fps: float | None) -> "Timeline":
@@ -63,8 +67,13 @@ def grown_timeline(
     fixed = max(after_missing, int(np.searchsorted(bounds, pinned_frames)))
     new = Timeline.of(_lay_out_after(store, selection, matches, fixed), sample_fps)
 
-    same = max(same_frames(records, new.records), pinned_frames)
     frames, times = labels or (new.frames[: store.layout.count], new.times[: store.layout.count])
+    if pinned and not isinstance(new.source.stretches[fixed - 1].part, Gone):
+        # A file that has grown may now have B-frames among its last few, which gives those other numbers.
+        places = np.arange(np.searchsorted(frames, bounds[fixed - 1]), pinned)
+        pinned = int(min(places[new.source.times[frames[places]] != times[places]], default=pinned))
+        pinned_frames = int(frames[pinned - 1]) + 1 if pinned else 0
+    same = max(same_frames(records, new.records), pinned_frames, bounds[after_missing])
     irreplaceable, unchanged = np.searchsorted(frames, [bounds[after_missing], same]).tolist()
     doubtful = store.provenance.incomplete_from
     if not missing and doubtful is not None and max(doubtful, pinned) < unchanged:  # The sources were only away.
@@ -72,7 +81,9 @@ def grown_timeline(
         same = frames[unchanged]
     rest = new.frames >= same
     frames, times = np.append(frames[:unchanged], new.frames[rest]), np.append(times[:unchanged], new.times[rest])
-    return Timeline(new.source, sample_fps, frames, times, unchanged, irreplaceable)
+    if (np.diff(times) <= 0).any():
+        raise TensorbgError(f"the footage's times no longer fit those in {store.folder.path}; give another store")
+    return Timeline(new.source, sample_fps, frames, times, unchanged, irreplaceable, pinned)
 
 
 def _stored_labels(store: Store, needed: bool) -> tuple[Integers, Integers] | None:
@@ -114,6 +125,8 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
     for match in matches[:fixed]:
         record, entry, problem = match
         stretches.append(_fixed_stretch(match, store, selection, may_grow=match is matches[-1]))
+        if problem and isinstance(faults.get(record.key), Unreadable) and _has_recorded_size(record):
+            notes.append(f"{faults.pop(record.key)}; its results are kept")  # It may be in cold storage.
         if entry is None:
             continue
         accounted.add(entry.key)
@@ -121,7 +134,7 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
             faults[record.key] = (
                 f"{record.path} {problem}; its earlier results are kept, and what it holds now is not used"
             )
-        elif not problem and isinstance(stretches[-1].part, Gone):
+        elif not problem and isinstance(stretches[-1].part, Gone) and entry.part.count > record.used.stop:
             faults[record.key] = f"{record.path} has grown, {reason}"
 
     entries, last = [], matches[fixed - 1] if fixed else None
@@ -140,11 +153,17 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
     return lay_out(later, stretches, stored_frames(matches[fixed:]))
 
 
+def _has_recorded_size(record: SourceRecord) -> bool:
+    with suppress(OSError):
+        return parse_path(record.path).stat().st_size == record.size
+    return False
+
+
 def _fixed_stretch(match: Match, store: Store, selection: Selection, may_grow: bool) -> Stretch:
     record, entry, problem = match
     if entry is None or problem or not (may_grow or entry.part.fingerprint == record.fingerprint):
         return record.stretch(None, store.layout.shape)
-    stretch = record.stretch(entry.part, store.layout.shape)
+    stretch = replace(record.stretch(entry.part, store.layout.shape), key=entry.key)
     if not may_grow:
         return stretch
     stop = np.searchsorted((record.named or 0) + entry.part.times.array, selection.span.stop)

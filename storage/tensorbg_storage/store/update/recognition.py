@@ -1,27 +1,36 @@
 """Finding the footage behind a store's results again, and telling whether it is still the same recording.
 
-`check_replaceable` is the one rule by which a finished result may give way.
+A store keeps a checksum of each frame's packet or image. A file is the same recording if it still has all those that
+gave valid results, whatever its size or its name. `check_replaceable` is the one rule by which a result may give way.
 """
 
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
+import msgpack
 import numpy as np
+from numpy.typing import NDArray
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.backends.folder import RECEIPTS
 from tensorbg_storage.backends.paths import map_concurrently, parse_path, read_head
-from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
+from tensorbg_storage.footage.archive.archive import Archive, Selection
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.images import ImageFolder
 from tensorbg_storage.footage.source import Part, Stretch
-from tensorbg_storage.store.records import SourceRecord
+from tensorbg_storage.store.reading import DamageError
+from tensorbg_storage.store.records import REORDERED, SourceRecord
 from tensorbg_storage.store.store import Store
 
+CHECKSUMS = f"{RECEIPTS}/sources.zlib"  # the checksums of each source's frames, by its fingerprint
+
+# What may have become of a source, in words that follow its name.
 GONE = "is gone"
 FORBIDDEN = "may not be read"
 UNREADABLE = "can no longer be read"
@@ -35,56 +44,7 @@ class Match(NamedTuple):
 
     record: SourceRecord
     entry: Stretch | None  # what is at its path now, or else the same recording in another place
-    problem: str | None  # why its results could not be made again, in words that follow its name
-
-
-def find_sources(records: Sequence[SourceRecord], selection: Selection, probe: bool) -> list[Match]:
-    """Look for each recorded source among the selected footage: at its path, or else moved or renamed.
-
-    With `probe`, a byte of each file is read. The index cannot tell that a file has moved to cold storage.
-    """
-    by_key, recorded = {entry.key: entry for entry in selection.entries}, {record.key for record in records}
-    moved: dict[tuple[int | str, int | None], list[Stretch]] = defaultdict(list)
-    for entry in selection.entries:
-        if entry.key not in recorded:
-            moved[entry.part.fingerprint if entry.named is None else entry.part.checkpoints[0], entry.named].append(
-                entry
-            )
-    matches = []
-    for record in records:
-        match = _compared(record, by_key.get(record.key), selection.span)
-        others = moved[record.fingerprint if record.named is None else record.checkpoints[0], record.named]
-        if match.problem and others:
-            elsewhere = _compared(record, others[0], selection.span)
-            if not (match.entry and elsewhere.problem):
-                match = elsewhere
-                del others[0]
-        matches.append(match)
-    return list(map_concurrently(_probed, matches)) if probe else matches
-
-
-def find_sources_anywhere(records: Sequence[SourceRecord], selection: Selection) -> list[Match]:
-    """The same for a run that may be given other footage or other times, and so also looks where each source was."""
-    by_fingerprint = {entry.part.fingerprint: entry for entry in selection.entries}
-    matches = []
-    for match in find_sources(records, selection, probe=True):
-        if match.problem not in (None, FORBIDDEN) and (entry := by_fingerprint.get(match.record.fingerprint)):
-            match = _probed(Match(match.record, entry, None))
-        matches.append(match if match.entry else _at_recorded_path(match.record, selection.clock))
-    return matches
-
-
-def is_same_recording(record: SourceRecord, part: Part) -> bool:
-    """Whether a file still holds all the frames that a store has of it, under the same numbers."""
-    if part.fingerprint != record.fingerprint and isinstance(part, ImageFolder):  # Images may have come in between.
-        prefix = part.checksums[: record.used.stop]
-        return f"{zlib.crc32(prefix.tobytes()):08x}" == record.fingerprint
-    return not _compared(record, Stretch.whole(record.key, part, record.named), ALWAYS).problem
-
-
-def stored_frames(matches: list[Match]) -> dict[str, Stretch]:
-    """The frames that have results, by the key that their recording has now."""
-    return {entry.key: record.stretch(entry.part, entry.part.shape) for record, entry, _ in matches if entry}
+    problem: str | None  # why its results could not be made again, if they could not
 
 
 def check_replaceable(old: Store, matches: list[Match], from_frame: int) -> None:
@@ -100,61 +60,141 @@ def check_replaceable(old: Store, matches: list[Match], from_frame: int) -> None
             )
 
 
-def _at_recorded_path(record: SourceRecord, clock: Clock) -> Match:
-    """Index a source afresh where the store says that it lies."""
-    is_dated_images = record.key != record.path
-    with suppress(TensorbgError):
-        archive = Archive([parse_path(record.path)], clock if is_dated_images else None, Index(record.rate))
-        for entry in archive.select().entries:
-            if entry.key == record.key:
-                return _compared(record, entry if is_dated_images else replace(entry, named=record.named), ALWAYS)
-    return Match(record, None, UNREADABLE if parse_path(record.path).is_file() else GONE)
+def stored_frames(matches: list[Match]) -> dict[str, Stretch]:
+    """The frames that have results, by the key that their recording has now."""
+    return {entry.key: record.stretch(entry.part, entry.part.shape) for record, entry, _ in matches if entry}
 
 
-def _compared(record: SourceRecord, entry: Stretch | None, span: range) -> Match:
-    if entry is None:
-        return Match(record, None, GONE)
-    if entry.part.fingerprint == record.fingerprint:
-        return Match(record, entry, None)
-    problem = (
-        _change_of_images(record, entry)
-        if isinstance(entry.part, ImageFolder)
-        else _change_of_video(record, entry, span)
-    )
-    return Match(record, entry, problem)
+class Recogniser:
+    """Compares footage with the sources of one store."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._records = store, store.provenance.sources
+
+    def find(self, selection: Selection, probe: bool) -> list[Match]:
+        """Look for each source among the selected footage: at its path, or else moved or renamed.
+
+        With `probe`, a byte of each file is read. The index cannot tell that a file has moved to cold storage.
+        """
+        by_key, recorded = {entry.key: entry for entry in selection.entries}, {record.key for record in self._records}
+        moved: dict[int | str, list[Stretch]] = defaultdict(list)  # by their time or, without one, their content
+        for entry in selection.entries:
+            if entry.key not in recorded:
+                moved[entry.part.fingerprint if entry.named is None else entry.named].append(entry)
+        matches = []
+        for number, record in enumerate(self._records):
+            match = self._compare(number, by_key.get(record.key))
+            others = moved[record.fingerprint if record.named is None else record.named]
+            for other in others if match.problem else ():
+                elsewhere = self._compare(number, other)
+                if not elsewhere.problem or (not match.entry and other.part.checkpoints[0] == record.checkpoints[0]):
+                    match = elsewhere
+                    others.remove(other)
+                    break
+            matches.append(match)
+        return list(map_concurrently(_probed, matches)) if probe else matches
+
+    def find_anywhere(self, selection: Selection) -> list[Match]:
+        """The same for a run that may be given other footage or other times, so it also looks where each source was."""
+        by_fingerprint = {entry.part.fingerprint: entry for entry in selection.entries}
+        matches = []
+        for number, match in enumerate(self.find(selection, probe=True)):
+            if match.problem not in (None, FORBIDDEN) and (entry := by_fingerprint.get(match.record.fingerprint)):
+                match = _probed(Match(match.record, entry, None))
+            matches.append(match if match.entry else self._at_recorded_path(number, selection.clock))
+        return matches
+
+    def has_same_frames(self, number: int, part: Part) -> bool:
+        """Whether a file still holds the frames of source `number`, and under the same frame numbers."""
+        record = self._records[number]
+        if self._compare(number, Stretch.whole(record.key, part, record.named)).problem:
+            return False
+        old = self._checksums.get(record.fingerprint, part.checksums)
+        settled = record.used.stop if isinstance(part, ImageFolder) else max(record.used.stop - REORDERED, 0)
+        return np.array_equal(old[:settled], part.checksums[:settled])
+
+    def save_checksums(self, parts: Iterable[Part]) -> None:
+        """Keep the checksums of these recordings, beside those of the store's present sources."""
+        new = {part.fingerprint: part.frame_checksums for part in parts if part.frame_checksums}
+        present = {record.fingerprint for record in self._records}
+        if self._store.folder.has(CHECKSUMS) and new.keys() <= present:
+            return
+        kept = {key: values.tobytes() for key, values in self._checksums.items() if key in present}
+        self._store.folder.write({CHECKSUMS: zlib.compress(msgpack.packb(dict(sorted((kept | new).items()))), 0)})
+
+    @cached_property
+    def _checksums(self) -> dict[str, NDArray[np.uint32]]:
+        with suppress(zlib.error):
+            saved = msgpack.unpackb(zlib.decompress(self._store.folder.get(CHECKSUMS) or b""))
+            return {fingerprint: np.frombuffer(values, "<u4") for fingerprint, values in saved.items()}
+        return {}
+
+    def _at_recorded_path(self, number: int, clock: Clock) -> Match:
+        """Index a source afresh where the store says that it lies."""
+        record = self._records[number]
+        path, is_dated_images = parse_path(record.path), record.key != record.path
+        with suppress(TensorbgError):
+            for entry in Archive([path], clock if is_dated_images else None, Index(record.rate)).select().entries:
+                if entry.key == record.key:
+                    return self._compare(number, entry if is_dated_images else replace(entry, named=record.named))
+        return Match(record, None, UNREADABLE if path.is_file() else GONE)
+
+    def _compare(self, number: int, entry: Stretch | None) -> Match:
+        record = self._records[number]
+        if entry is None:
+            return Match(record, None, GONE)
+        if entry.part.fingerprint == record.fingerprint:
+            return Match(record, entry, None)
+        if record.fingerprint not in self._checksums:
+            return Match(record, entry, _rough_change(record, entry))
+        return Match(record, entry, _change(record, entry, self._checksums[record.fingerprint], self._sound(number)))
+
+    def _sound(self, number: int) -> NDArray[np.int64]:
+        """The frames that are used of a source, less those whose results are marked as damaged."""
+        store, used = self._store, np.array(self._records[number].used)
+        with suppress(DamageError):
+            first, stop = np.searchsorted(store.array("source")[:], [number, number + 1])
+            frames, valid = store.array("source_frame")[first:stop], store.array("valid")[first:stop]
+            if len(frames):  # Under `sample_fps`, a frame that is not stored goes by the stored ones on either side.
+                after, before = np.searchsorted(frames, used), np.searchsorted(frames, used, "right") - 1
+                return used[valid[after.clip(max=len(frames) - 1)] & valid[before.clip(0)]]
+        return used
 
 
-def _change_of_video(record: SourceRecord, entry: Stretch, span: range) -> str | None:
-    """A file that differs from its record is the same recording only if it has gained frames and lost none."""
+def _change(record: SourceRecord, entry: Stretch, old: NDArray[np.uint32], sound: NDArray[np.int64]) -> str | None:
+    """Say what a file has lost of the `sound` frames, given the checksums of all the frames that it had."""
+    part, new = entry.part, entry.part.checksums
+    lost = Counter(old[sound].tolist()) - Counter(new.tolist())
+    if not lost:
+        return None
+    # The last packet of a file that was still being written may have decoded without being whole.
+    is_unfinished = lost.total() == 1 < len(old) <= len(new) and lost.keys() <= set(old[-REORDERED:].tolist())
+    if is_unfinished and part.size > record.size and not isinstance(part, ImageFolder):
+        return None
+    if part.is_dated_images:
+        # Recorders delete their oldest images, which is no fault. Other images in the place of the old ones are.
+        in_their_place = new[(entry.named or 0) + part.times.array < (record.named or 0) + record.duration]
+        return GONE if np.isin(in_their_place, old).all() else CHANGED
+    if old[0] != new[0] and lost.total() > len(sound) / 2:
+        return OTHER
+    return CUT_SHORT if len(new) < len(old) else CHANGED
+
+
+def _rough_change(record: SourceRecord, entry: Stretch) -> str | None:
+    """The same from the root's attributes alone, for a file that has changed since an earlier format recorded it."""
     part = entry.part
+    if isinstance(part, ImageFolder):
+        if f"{zlib.crc32(part.checksums[: record.used.stop].tobytes()):08x}" == record.fingerprint:
+            return None
+        return GONE if part.is_dated_images and (entry.named or 0) > (record.named or 0) else CHANGED
     if part.checkpoints[0] != record.checkpoints[0]:
         return OTHER
-    if part.size < record.size or part.count < record.used.stop:
+    if part.count < record.used.stop:
         return CUT_SHORT
-    if part.size == record.size:  # It counts as mended if it now gives the store more frames than it did.
-        return None if np.searchsorted(record.start + part.times.array, span.stop) > record.used.stop else CHANGED
-    begins_alike = part.checkpoints[: len(record.checkpoints)] == record.checkpoints and _has_landmark(record, entry)
-    return None if begins_alike else OTHER
-
-
-def _change_of_images(record: SourceRecord, entry: Stretch) -> str | None:
-    """Images may be added anywhere, and recorders delete the oldest first."""
-    left = entry.part.count
-    if entry.part.is_dated_images and entry.named is not None and record.named is not None:
-        left = int(np.searchsorted(entry.named + entry.part.times.array, record.named + record.duration))
-    if not left:
-        return GONE
-    if not _has_landmark(record, entry):
-        return CHANGED
-    if left < record.used.stop or (entry.named or 0) > (record.named or 0):
-        return GONE
-    only_added = entry.part.count > record.used.stop and entry.part.size > record.size
-    starts_alike = entry.part.checkpoints[0] == record.checkpoints[0] or entry.named != record.named
-    return None if only_added and starts_alike else CHANGED
-
-
-def _has_landmark(record: SourceRecord, entry: Stretch) -> bool:
-    return not record.landmark or record.landmark in entry.part.landmarks
+    has_grown = part.size > record.size and part.checkpoints[: len(record.checkpoints)] == record.checkpoints
+    # A read error may have cost the record some frames, which the same bytes now give.
+    was_misread = part.size == record.size and part.count > record.used.stop and not part.losses
+    return None if has_grown or was_misread else CHANGED
 
 
 def _probed(match: Match) -> Match:

@@ -21,6 +21,7 @@ from tensorbg_storage.store.receipts import read_receipts, receipt_key, receipt_
 from tensorbg_storage.store.schema import METADATA, VARIABLES, MemoryArray
 from tensorbg_storage.store.store import REPLACEMENT, ROOT_BACKUP, Store, Totals, read_root
 from tensorbg_storage.store.update.damage import confirm_damage, salvage
+from tensorbg_storage.store.update.recognition import CHECKSUMS, Recogniser
 from tensorbg_storage.store.update.resume import ResumePlan
 from tensorbg_storage.store.update.upgrade import upgrade
 
@@ -44,6 +45,13 @@ def locked(folder: Folder) -> Iterator[Lease]:
         yield lease
 
 
+def finish_interrupted(folder: Folder) -> None:
+    """Finish an installation, if a run died during one. It costs one look where there is none."""
+    if folder.has(f"{REPLACEMENT}/{MANIFEST}") and read_root(folder).is_installing:
+        with locked(folder):
+            pass
+
+
 def existing(folder: Folder) -> Store | None:
     """The store in a folder, or None if there is nothing to lose. Raises for anything else."""
     return None if _is_vacant(folder) else Store(folder, read_root(folder).provenance)
@@ -60,6 +68,7 @@ def begin(plan: ResumePlan) -> Folder:
         raise TensorbgError(
             f"will not overwrite {folder.path}, which also holds {foreign[0]}; move that, or give another store"
         )
+    Recogniser(old).save_checksums(stretch.part for stretch in plan.timeline.source.stretches)
     old = upgrade(old)
     if plan.work.unrecoverable:
         folder.remove(SEAL)
@@ -96,11 +105,13 @@ def _create(plan: ResumePlan) -> None:
     folder = plan.new.folder
     for name in VARIABLES.keys() & folder.names():  # A run may have died while it made the store.
         folder.discard(name)
+    folder.remove(CHECKSUMS)
     # Zarr warns of any stray file in a group but never looks inside an array, so our own files lie in empty arrays.
     private: dict[str, Any] = {}
     for key in RECEIPTS, WORK:
         zarr.create_array(MemoryStore(private), name=key, shape=(), dtype="bool")
     folder.write({key: content.to_bytes() for key, content in private.items() if key != METADATA} | _coordinates(plan))
+    Recogniser(plan.new).save_checksums(stretch.part for stretch in plan.timeline.source.stretches)
     plan.new.publish(0)
 
 

@@ -3,6 +3,7 @@
 Nothing here changes the store. `replacement.py` carries the decision out.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import NamedTuple
@@ -11,25 +12,21 @@ import numpy as np
 
 from tensorbg_core.detector import COMPONENTS, Detector
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.regions import outside, split_frame_size
+from tensorbg_core.regions import outside, same_proportions, split_frame_size
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.folder import Folder
 from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
+from tensorbg_storage.footage.archive.stamps import read_stamps
 from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.store.migration import receipt_for_kept_frames
 from tensorbg_storage.store.receipts import has_receipt, read_receipt, receipt_keys
-from tensorbg_storage.store.records import Provenance, same_frames
+from tensorbg_storage.store.records import Gone, Provenance, same_frames
 from tensorbg_storage.store.schema import FORMAT, SHARD_FRAMES, Layout
 from tensorbg_storage.store.store import REPLACEMENT, Store, read_root
 from tensorbg_storage.store.update.compatibility import check_compatible, earlier_methods, without_frames
 from tensorbg_storage.store.update.growth import Timeline, grown_timeline, realigned
-from tensorbg_storage.store.update.recognition import (
-    check_replaceable,
-    find_sources,
-    find_sources_anywhere,
-    stored_frames,
-)
+from tensorbg_storage.store.update.recognition import Recogniser, check_replaceable, stored_frames
 
 
 class Outstanding(NamedTuple):
@@ -79,16 +76,15 @@ def plan_resume(
     if resumed:
         settings = settings.resuming(resumed.provenance.settings)
         selection = realigned(selection, resumed.provenance.sources)
-        matches = find_sources(resumed.provenance.sources, selection, probe=_may_change(resumed, selection))
+        matches = Recogniser(resumed).find(selection, probe=_may_change(resumed, selection))
         check_compatible(resumed, settings, selection, matches)
         earlier = earlier_methods(resumed)
-        pinned = earlier[-1].stop if earlier else 0
-        timeline = grown_timeline(resumed, selection, matches, settings.sample_fps, pinned)
+        timeline = grown_timeline(resumed, selection, matches, settings.sample_fps, earlier[-1].stop if earlier else 0)
         detector, layout = _configure(settings, timeline)
-        work = _outstanding(resumed, timeline, layout, detector, pinned)
+        work = _outstanding(resumed, timeline, layout, detector)
     else:
         has_results = bool(old and (receipt_keys(folder) or old.published()))
-        matches = find_sources_anywhere(old.provenance.sources, selection) if old and has_results else []
+        matches = Recogniser(old).find_anywhere(selection) if old and has_results else []
         earlier, timeline = [], Timeline.of(lay_out(selection, stored=stored_frames(matches)), settings.sample_fps)
         detector, layout = _configure(settings, timeline)
         work = Outstanding(layout.shards, has_results, changed_from=0, kept={}, unrecoverable=[])
@@ -104,7 +100,7 @@ def plan_resume(
         frame_rate=timeline.source.rate,
         layout=layout,
         notes=timeline.source.notes,
-        faults=_faults(before, timeline, work),
+        faults=_faults(before, selection, timeline, work),
         incomplete_from=_incomplete_from(before, timeline, work),
         tensorbg_camera=camera or (before.camera if before else None),
         tensorbg_regions=_fitted(regions or {}, layout.shape) or (before.regions if before else {}),
@@ -131,6 +127,12 @@ def _may_change(old: Store, selection: Selection) -> bool:
 def _configure(settings: Settings, timeline: Timeline) -> tuple[Detector, Layout]:
     """The detector for a timeline, and the layout of its results."""
     footage = timeline.footage
+    for part in (stretch.part for stretch in timeline.source.stretches if settings.ignore):
+        if not same_proportions(part.shape, footage.shape):
+            raise TensorbgError(
+                f"{part.path} has other proportions than the footage before it, so the ignored regions would be in "
+                "the wrong place; give it a store and regions of its own"
+            )
     detector = Detector(settings.model_copy(update={"ignore": _fitted(settings.ignore, footage.shape)}), footage)
     fields = detector.field_names, tuple(COMPONENTS), detector.settings.tensor_every, detector.settings.tensor_stride
     return detector, Layout(footage.count, footage.shape, *fields, timeline.source.dated)
@@ -143,9 +145,9 @@ def _fitted(regions: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
     return {name: corners if size == shape else regions[name] for name, (corners, size) in split.items()}
 
 
-def _outstanding(old: Store, timeline: Timeline, layout: Layout, detector: Detector, pinned: int) -> Outstanding:
+def _outstanding(old: Store, timeline: Timeline, layout: Layout, detector: Detector) -> Outstanding:
     finished, published = _finished_frames(old), old.published()
-    must_stay = max(timeline.irreplaceable, pinned)
+    must_stay = max(timeline.irreplaceable, timeline.pinned)
     changed_from = None
     if not timeline.unchanged == old.layout.count == layout.count:
         changed_from = max(detector.model.stable_frames(timeline.unchanged, old.layout.count), must_stay)
@@ -206,9 +208,17 @@ def _staged_shards(new: Store, timeline: Timeline, detector: Detector) -> set[ra
     return {receipt.frames for receipt in staged.intact().values() if receipt.stop <= same}
 
 
-def _faults(before: Provenance | None, timeline: Timeline, work: Outstanding) -> dict[str, str]:
-    """What was wrong with a file stays on record after the recorder has deleted it."""
-    faults = {key: fault for key, fault in before.faults.items() if not parse_path(key).exists()} if before else {}
+def _faults(before: Provenance | None, selection: Selection, timeline: Timeline, work: Outstanding) -> dict[str, str]:
+    """A fault stays on record after the recorder has deleted its file, unless other footage now fills that time."""
+    faults = {}
+    gone = {stretch.key for stretch in timeline.source.stretches if isinstance(stretch.part, Gone)}
+    filled = {entry.stamp.time for entry in selection.entries if entry.stamp}
+    for key, fault in before.faults.items() if before else ():
+        if not (path := parse_path(key)).exists():
+            with suppress(TensorbgError):
+                [stamp] = [None] if key in gone else read_stamps([path], selection.clock.time_format)
+                if key in gone or (stamp and not stamp.of_folder and stamp.time not in filled):
+                    faults[key] = fault
     for record in filter(None, map(timeline.gone_source, work.unrecoverable)):
         faults[record.key] = (
             f"the stored results of {record.path} were damaged after it was deleted; what is left is kept"
