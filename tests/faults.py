@@ -22,7 +22,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 import xarray as xr
-from tensorbg_storage.store.damage import find_damage
 
 import tensorbg
 from archives import NOON, record_run
@@ -31,6 +30,7 @@ from servers import BUCKET, S3, Cluster
 from tensorbg_storage.backends.folder import LOCK
 from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.update.damage import find_damage
 
 FAULTS = ("worker killed", "driver killed", "scheduler lost", "Ctrl-C", "SIGTERM", "disk full", "S3 restarted")
 SIGNALS = {"driver killed": signal.SIGKILL, "Ctrl-C": signal.SIGINT, "SIGTERM": signal.SIGTERM}

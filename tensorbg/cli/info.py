@@ -24,6 +24,10 @@ def describe(store: Store) -> str:
         ("method", f"{settings.pop('method')}, version {settings.pop('method_version')}"),
         ("settings", " ".join(f"{key}={value}" for key, value in settings.items() if value not in (None, ""))),
         *(
+            ("earlier", f"frames {made.start:,} to {made.stop - 1:,} are from version {made.method_version}")
+            for made in provenance.earlier_methods
+        ),
+        *(
             (kind, _zone(*zone))
             for kind, zones in (("ignored", ignored), ("region", provenance.regions))
             for zone in zones.items()
@@ -46,7 +50,7 @@ def _span(store: Store, frames: int) -> str:
         return "none yet"
     time, zone = store.array("time"), store.provenance.settings.get("timezone")
     ends = Calendar(store.layout.dated, zone).shown([time[0], time[frames - 1]])
-    return " to ".join(clock_text(end, 3) for end in ends) + f" ({zone})" * bool(zone)
+    return " to ".join(clock_text(end, 3) for end in ends) + (f" ({zone})" if zone else "")
 
 
 def _fields(store: Store, frames: int) -> str:
@@ -58,5 +62,7 @@ def _fields(store: Store, frames: int) -> str:
 
 
 def _sources(sources: list[SourceRecord]) -> list[str]:
-    more = len(sources) - LISTED_SOURCES
-    return [source.path for source in sources[:LISTED_SOURCES]] + [f"and {more:,} more"] * (more > 0)
+    lines = [source.path for source in sources[:LISTED_SOURCES]]
+    if len(sources) > LISTED_SOURCES:
+        lines.append(f"and {len(sources) - LISTED_SOURCES:,} more")
+    return lines

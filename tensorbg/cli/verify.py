@@ -12,6 +12,7 @@ from tensorbg_storage.store.store import Damage, Store, find_stores, read_root
 from tensorbg_storage.store.update.damage import confirm_damage, find_damage
 from tensorbg_storage.store.update.replacement import locked
 from tensorbg_storage.store.update.upgrade import remove_fields, upgrade
+from tensorbg_storage.tracks.updating import has_current_tracks, update_tracks
 
 LISTED = 20  # faults of each store
 
@@ -41,6 +42,8 @@ def _upgrade(folder: Folder, without_fields: bool) -> bool:
     with locked(folder) as lease:
         store = Store(lease.guarded, read_root(folder).provenance)
         store = remove_fields(store) if without_fields else upgrade(store)
+        if not has_current_tracks(store):
+            update_tracks(store)
     print(f"{folder.path}: format {FORMAT}, {'with' if store.layout.fields else 'no'} tensor fields")
     return True
 

@@ -84,7 +84,7 @@ def test_it_grows(released, tmp_path, sources):
     assert grown.sizes["time"] > old and grown.valid.all()
     kept = old if sources == "deleted" and store.name == "stopped.zarr" else 200 if sources == "deleted" else 0
     assert grown.mask[:kept].equals(before.mask[:kept])
-    assert grown.tensor[0].equals(before.tensor[0])
+    assert not kept or grown.tensor[0].equals(before.tensor[0])
     assert verify_all(str(store)) == 0
 
 

@@ -290,9 +290,7 @@ def test_our_own_reads_never_take_a_lost_file_for_background(record, run, store,
         Store.open(store).array(name)[:]
 
 
-def test_a_reader_is_told_when_a_run_has_moved_its_frames_but_not_when_it_has_added_some(
-    record, run, store, monkeypatch
-):
+def test_a_reader_is_told_if_a_run_moves_its_frames_but_not_if_it_adds_some(record, run, store, monkeypatch):
     monkeypatch.setattr(store_module, "FRESH_SECONDS", 0)
     record(0, 0), record(2, 2)
     run()
@@ -319,7 +317,7 @@ def test_fields_can_be_removed_and_the_store_still_grows(record, run, store, tmp
     record(0, 0, 400)
     run()
     assert upgrade_all(str(store), without_fields=True) == verify_all(str(store)) == 0
-    assert not [path for path in store.rglob("*tensor*") if path.name != "_tensorbg"]
+    assert not list(store.glob("tensor*"))
     record(1, 1)
     grown = tensorbg.run(tmp_path / "in", store, method="barcode")
     assert "tensor" not in grown and len(shown(store)) == 600

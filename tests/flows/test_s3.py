@@ -18,7 +18,7 @@ from runs import QUICK, assert_same_values, command, contents, free_port, open_p
 from servers import BUCKET, KEY, SECRET
 from tensorbg.api import request_for
 from tensorbg.cli import main
-from tensorbg_core.errors import PARTIAL
+from tensorbg_core.errors import PARTIAL, TransientError
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends import s3 as requests
 from tensorbg_storage.backends.folder import HOLDER
@@ -98,7 +98,7 @@ def test_a_read_that_fails_is_not_taken_for_damage(s3, key, clip, monkeypatch):
     frames = open_footage([s3.put(f"{key}/a.mp4", clip.read_bytes())]).frames(range(650))
     next(frames)
     s3.client.delete_object(Bucket=BUCKET, Key=f"{key}/a.mp4")
-    with pytest.raises(OSError, match=r"a\.mp4"):
+    with pytest.raises(TransientError, match=r"a\.mp4"):
         assert all(frame.valid for frame in frames)
 
 

@@ -42,7 +42,7 @@ class ArrayOptions(BaseModel, frozen=True, extra="forbid"):
 
 
 class StoreOptions(ArrayOptions, frozen=True):
-    """What a run that writes a store takes besides."""
+    """The further options of a run that writes a store."""
 
     scheduler: Annotated[str, Field(min_length=1)] | None = None
     scheduler_file: File = None
@@ -74,7 +74,8 @@ class StoreOptions(ArrayOptions, frozen=True):
         try:
             return (datetime if info.field_name == "start" else date).fromisoformat(str(given).strip())
         except ValueError:
-            raise ValueError("write it like 2026-03-01" + " 12:00:00" * (info.field_name == "start")) from None
+            example = "2026-03-01 12:00:00" if info.field_name == "start" else "2026-03-01"
+            raise ValueError(f"write it like {example}") from None
 
 
 R = TypeVar("R", bound=ArrayOptions)

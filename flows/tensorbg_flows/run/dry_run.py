@@ -35,7 +35,7 @@ def describe_work(request: Request) -> Iterator[str]:
             try:
                 old = existing(folder)
                 selection, factor = (archive.select(day), 1.0) if old else _sample(archive, day)
-                resume = indexer.input_for(selection, old).plan(folder)
+                resume = indexer.input_for(selection, old).plan_resume(folder)
             except TensorbgError as error:
                 if not request.is_daily:
                     raise

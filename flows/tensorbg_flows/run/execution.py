@@ -65,7 +65,7 @@ def update_store(
     name, suffix = (f"{given.request.camera} {day}: ".lstrip(), f" {day}") if day else ("", "")
     with replacement.locked(indexer.folder(day)) as lease:
         # 2. Plan: find which shards the store lacks, and divide them into units. A refusal here changes nothing.
-        resume = given.plan(lease.guarded)
+        resume = given.plan_resume(lease.guarded)
         if day and not resume.pending and not resume.new_faults:
             stage = directly  # Months of finished days would bury the others, in the log and in Prefect's UI.
         else:

@@ -36,7 +36,7 @@ class StoreInput:
     regions: dict[str, str]  # to watch
     has_store: bool
 
-    def plan(self, folder: Folder) -> ResumePlan:
+    def plan_resume(self, folder: Folder) -> ResumePlan:
         overwrite, camera = self.request.options.overwrite, self.request.camera
         return plan_resume(
             folder,

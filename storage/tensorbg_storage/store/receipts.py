@@ -1,4 +1,7 @@
-"""Receipts: the record that all of a shard is safely stored. The data cannot tell, since empty masks have no files."""
+"""A receipt is a small file that says that a shard is finished, and lists its files with their checksums.
+
+The data alone cannot show that, since an empty mask has no file.
+"""
 
 import json
 from collections.abc import Callable, Iterable
@@ -42,7 +45,7 @@ def read_receipt(folder: Folder, shard: range) -> Receipt | None:
 
 
 def read_receipts(folder: Folder, shards: Iterable[range]) -> dict[range, Receipt]:
-    """The same for many shards, from one listing."""
+    """The readable receipts of these shards, found with one listing of the folder."""
     wanted = {shard.start: shard for shard in shards}
     keys = sorted(key for key, start in receipt_keys(folder).items() if start in wanted)
     receipts = filter(None, map(_parsed, folder.get_many(keys)))

@@ -219,6 +219,16 @@ class MemoryArray:
         return {key: self._files.pop(key).as_numpy_array().data for key in sorted(self._files)}
 
 
+def encoded_variables(layout: Layout, values: Mapping[str, NDArray[Any]]) -> dict[str, bytes | memoryview]:
+    """The files of whole variables, by their keys in the store."""
+    files: dict[str, bytes | memoryview] = {}
+    for name, value in values.items():
+        variable = MemoryArray(layout, name)
+        variable.array[:] = value
+        files |= variable.take()
+    return files
+
+
 @lru_cache(256)
 def _metadata_text(name: str, dated: bool, chunks: tuple[int, ...], shards: tuple[int, ...] | None) -> bytes:
     variable = VARIABLES[name]

@@ -56,11 +56,11 @@ class Totals(NamedTuple):
     foreground_fraction: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Store:
     folder: Folder
     provenance: Provenance
-    _checked_at: list[float] = field(default_factory=lambda: [time.monotonic()], init=False, compare=False, repr=False)
+    _checked_at: float = field(default_factory=time.monotonic, init=False, compare=False, repr=False)
 
     @classmethod
     def open(cls, location: Location) -> "Store":
@@ -93,10 +93,10 @@ class Store:
 
     def _check_current(self) -> None:
         """Raise if a run has put other frames in the places of those that this object describes."""
-        if time.monotonic() - self._checked_at[0] > FRESH_SECONDS:
+        if time.monotonic() - self._checked_at > FRESH_SECONDS:
             if not read_root(self.folder).provenance.continues(self.provenance):
                 raise TransientError(f"a run has changed {self.folder.path} since it was opened; open it again")
-            self._checked_at[0] = time.monotonic()
+            self._checked_at = time.monotonic()
 
     def pending(self) -> list[range]:
         """The shards that have no receipt."""
@@ -126,7 +126,7 @@ class Store:
         return {receipt.frames: ShardTotals(receipt.damaged, receipt.foreground) for receipt in receipts}
 
     def sealed(self) -> dict[range, ShardTotals] | None:
-        """The same from the seal of a finished store, which is one file in place of thousands."""
+        """Each shard's totals from the seal, a file that a finished store has so that no receipt need be read."""
         with suppress(ValueError, TypeError):
             pairs = map(ShardTotals._make, json.loads(self.folder.get(SEAL) or ""))
             return dict(zip(self.layout.shards, pairs, strict=True))

@@ -28,9 +28,10 @@ class Timeline:
     sample_fps: float | None
     frames: Integers  # the source's number of each stored frame
     times: Integers
-    unchanged: int = 0  # how many of the first frames the store already has in the same places
-    irreplaceable: int = 0  # how many of the first frames lie before the end of a source that cannot be read
-    pinned: int = 0  # how many of the first frames keep the results of an earlier version of the method
+    # Each of these counts frames from the start.
+    unchanged: int = 0  # those that the store already has in the same places
+    irreplaceable: int = 0  # those up to the end of the last source that cannot be read
+    of_earlier_method: int = 0  # those that keep the results of an earlier version of the method
 
     @classmethod
     def of(cls, source: Source, sample_fps: float | None) -> "Timeline":
@@ -53,37 +54,40 @@ class Timeline:
 
 
 def grown_timeline(
-    store: Store, selection: Selection, matches: list[Match], sample_fps: float | None, pinned: int
+    store: Store, selection: Selection, matches: list[Match], sample_fps: float | None, of_earlier_method: int
 ) -> Timeline:
     """Add the selected footage to a store's timeline.
 
-    Sources that cannot be read keep their places, as do all before them, and as do the first `pinned` frames.
+    The sources up to the last that cannot be read keep their places, and so do the first `of_earlier_method` frames.
     """
-    records, missing = store.provenance.sources, [n for n, match in enumerate(matches) if match.problem]
-    labels = _stored_labels(store, needed=bool(missing or pinned))
-    pinned_frames = int(labels[0][pinned - 1]) + 1 if labels and pinned else 0
-    bounds = np.cumsum([0, *(record.frames for record in records)])
-    after_missing = missing[-1] + 1 if missing else 0
-    fixed = max(after_missing, int(np.searchsorted(bounds, pinned_frames)))
-    new = Timeline.of(_lay_out_after(store, selection, matches, fixed), sample_fps)
+    records = store.provenance.sources
+    source_starts = np.cumsum([0, *(record.frames for record in records)])
+    last_missing = max((n for n, match in enumerate(matches) if match.problem), default=-1)
+    stored = _stored_labels(store, needed=last_missing >= 0 or of_earlier_method > 0)
+    fixed_sources = last_missing + 1
+    if stored and of_earlier_method:
+        last_frame = stored[0][of_earlier_method - 1]
+        fixed_sources = max(fixed_sources, int(np.searchsorted(source_starts, last_frame, "right")))
+    new = Timeline.of(_lay_out_after(store, selection, matches, fixed_sources), sample_fps)
+    frames, times = stored or (new.frames[: store.layout.count], new.times[: store.layout.count])
 
-    frames, times = labels or (new.frames[: store.layout.count], new.times[: store.layout.count])
-    if pinned and not isinstance(new.source.stretches[fixed - 1].part, Gone):
-        # A file that has grown may now have B-frames among its last few, which gives those other numbers.
-        places = np.arange(np.searchsorted(frames, bounds[fixed - 1]), pinned)
-        pinned = int(min(places[new.source.times[frames[places]] != times[places]], default=pinned))
-        pinned_frames = int(frames[pinned - 1]) + 1 if pinned else 0
-    same = max(same_frames(records, new.records), pinned_frames, bounds[after_missing])
-    irreplaceable, unchanged = np.searchsorted(frames, [bounds[after_missing], same]).tolist()
-    doubtful = store.provenance.incomplete_from
-    if not missing and doubtful is not None and max(doubtful, pinned) < unchanged:  # The sources were only away.
-        unchanged = max(doubtful, pinned)
-        same = frames[unchanged]
-    rest = new.frames >= same
+    if of_earlier_method and not isinstance(new.source.stretches[fixed_sources - 1].part, Gone):
+        # A file that has grown may now have B-frames among its last few frames, which then get other numbers.
+        places = np.arange(np.searchsorted(frames, source_starts[fixed_sources - 1]), of_earlier_method)
+        moved = places[new.source.times[frames[places]] != times[places]]
+        of_earlier_method = int(min(moved, default=of_earlier_method))
+
+    # The stored labels stay as far as the frames do, since only they know the times of sources that are gone.
+    shared = max(same_frames(records, new.records), source_starts[last_missing + 1])
+    irreplaceable, unchanged = np.searchsorted(frames, [source_starts[last_missing + 1], shared]).tolist()
+    if last_missing < 0 and store.provenance.incomplete_from is not None:  # The missing sources have come back.
+        unchanged = min(unchanged, store.provenance.incomplete_from)
+    unchanged = max(unchanged, of_earlier_method)
+    rest = new.frames >= max(frames[unchanged - 1] + 1 if unchanged else 0, source_starts[last_missing + 1])
     frames, times = np.append(frames[:unchanged], new.frames[rest]), np.append(times[:unchanged], new.times[rest])
     if (np.diff(times) <= 0).any():
         raise TensorbgError(f"the footage's times no longer fit those in {store.folder.path}; give another store")
-    return Timeline(new.source, sample_fps, frames, times, unchanged, irreplaceable, pinned)
+    return Timeline(new.source, sample_fps, frames, times, unchanged, irreplaceable, of_earlier_method)
 
 
 def _stored_labels(store: Store, needed: bool) -> tuple[Integers, Integers] | None:
@@ -102,7 +106,7 @@ def _stored_labels(store: Store, needed: bool) -> tuple[Integers, Integers] | No
 
 
 def realigned(selection: Selection, records: list[SourceRecord]) -> Selection:
-    """Files that follow each other from their folder's time keep their places when the first are deleted."""
+    """Keep the stored times of files that only their folder dates, although the first of them have been deleted."""
     named = {record.key: record.named for record in records}
     timed = [entry for entry in selection.entries if entry.stamp and entry.stamp.of_folder]
     shifts = {

@@ -18,7 +18,7 @@ from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.backends.folder import DAMAGE, LOCK, PRIVATE, RECEIPTS, SCRATCH, SEAL, WORK, Folder
 from tensorbg_storage.store.lease import Lease, leased
 from tensorbg_storage.store.receipts import read_receipts, receipt_key, receipt_keys, remove_receipts
-from tensorbg_storage.store.schema import METADATA, VARIABLES, MemoryArray
+from tensorbg_storage.store.schema import METADATA, VARIABLES, encoded_variables
 from tensorbg_storage.store.store import REPLACEMENT, ROOT_BACKUP, Store, Totals, read_root
 from tensorbg_storage.store.update.damage import confirm_damage, salvage
 from tensorbg_storage.store.update.recognition import CHECKSUMS, Recogniser
@@ -189,13 +189,9 @@ def _move_into_place(folder: Folder) -> None:
 
 
 def _coordinates(plan: ResumePlan) -> dict[str, bytes | memoryview]:
-    layout, timeline, files = plan.new.layout, plan.timeline, dict[str, bytes | memoryview]()
+    layout, timeline = plan.new.layout, plan.timeline
     values = layout.coordinates(timeline.times, timeline.frames, *timeline.source.trace(timeline.frames))
-    for name, value in values.items():
-        encoded = MemoryArray(layout, name)
-        encoded.array[:] = value
-        files |= encoded.take()
-    return files
+    return encoded_variables(layout, values)
 
 
 def _is_vacant(folder: Folder) -> bool:

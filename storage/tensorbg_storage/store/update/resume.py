@@ -1,6 +1,8 @@
 """How a run resumes: deciding which results of a store stay, and which shards are still to be computed.
 
-Nothing here changes the store. `replacement.py` carries the decision out.
+A shard is finished if it has a receipt and all the files that the receipt lists. A run computes the other shards,
+and those from the first frame that new footage changes. Results that could not be made again are never among them.
+Nothing here changes the store: `replacement.py` carries the decision out.
 """
 
 from contextlib import suppress
@@ -10,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbg_core.detector import COMPONENTS, Detector
+from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.image.structure_tensor import COMPONENTS
 from tensorbg_core.regions import outside, same_proportions, split_frame_size
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.folder import Folder
@@ -147,7 +150,7 @@ def _fitted(regions: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
 
 def _outstanding(old: Store, timeline: Timeline, layout: Layout, detector: Detector) -> Outstanding:
     finished, published = _finished_frames(old), old.published()
-    must_stay = max(timeline.irreplaceable, timeline.pinned)
+    must_stay = max(timeline.irreplaceable, timeline.of_earlier_method)
     changed_from = None
     if not timeline.unchanged == old.layout.count == layout.count:
         changed_from = max(detector.model.stable_frames(timeline.unchanged, old.layout.count), must_stay)

@@ -7,7 +7,7 @@ from tensorbg_storage.backends.folder import SET_ASIDE
 from tensorbg_storage.store import migration
 from tensorbg_storage.store.reading import DamageError
 from tensorbg_storage.store.receipts import read_receipts, receipt_keys, write_receipt
-from tensorbg_storage.store.schema import COORDINATES, FIELD, FORMAT, SHARD_FRAMES, VARIABLES, MemoryArray
+from tensorbg_storage.store.schema import COORDINATES, FIELD, FORMAT, SHARD_FRAMES, VARIABLES, encoded_variables
 from tensorbg_storage.store.store import REPLACEMENT, Store
 
 
@@ -34,10 +34,7 @@ def upgrade(store: Store) -> Store:
         values = layout.coordinates(
             *(store.unpublished(name)[:] for name in ("time", "frame", "source", "source_frame"))
         )
-        for name in absent & COORDINATES:
-            encoded = MemoryArray(layout, name)
-            encoded.array[:] = values[name]
-            folder.write(encoded.take())
+        folder.write(encoded_variables(layout, {name: values[name] for name in absent & COORDINATES}))
     upgraded = Store(folder, store.provenance.model_copy(update={"tensorbg_format": FORMAT}))
     upgraded.publish(store.published())
     return upgraded
