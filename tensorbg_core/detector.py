@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.image.filters import count_blocks
@@ -19,6 +20,7 @@ from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
 from tensorbg_core.simd.numba_internals import on_first_compile
 from tensorbg_core.tensor_fields import Field, FieldGrid
+from tensorbg_core.tracking.blobs import TENSOR_EVERY, LogTensors, mean_log_tensors
 from tensorbg_core.warmup import WarmupClip
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
@@ -28,6 +30,8 @@ Fields = dict[str, Field]
 DECODER_BYTES_PER_PIXEL = 40  # reference pictures (H.264 keeps up to 16), and the frame as RGB
 LONGEST_SEGMENT = 9000  # frames. Losing such a unit costs minutes, and starting one is a small part of its time
 SHORTEST_SEGMENT = 100
+BLOB_TENSORS = "blob_tensors"  # among the fields of a piece
+CHROMA_REACH = 4  # pixels by which the colour of an ignored region can spread
 
 
 class Piece(NamedTuple):
@@ -46,6 +50,7 @@ class Result(NamedTuple):
     valid: bool
     mask: Mask
     fields: Fields
+    blob_tensors: LogTensors | None = None  # a row for each blob of the mask, in the frames where they are measured
 
 
 class Detector:
@@ -116,12 +121,15 @@ class Detector:
         with closing(_WatchedFootage(self.footage, pulse)) as footage:
             for number, found in zip(frames, self.settings.method.build(footage).detect(unit), strict=True):
                 fields = self._fields(tile, found) if number in unit.field_frames else {}
+                if number % TENSOR_EVERY == 0:
+                    fields |= self._blob_tensors(found)
                 yield Piece(number, found.mask is not None, b"" if found.mask is None else found.mask, fields)
 
     def join(self, tiles: Sequence[Box], pieces: Sequence[Piece]) -> Result:
         """Make one frame from a piece of each tile, and blank its ignored regions."""
         frame = pieces[0].frame
-        fields = {name: np.full((*self._grid.shape, len(COMPONENTS)), np.nan, np.float32) for name in pieces[0].fields}
+        names = [name for name in pieces[0].fields if name != BLOB_TENSORS]
+        fields = {name: np.full((*self._grid.shape, len(COMPONENTS)), np.nan, np.float32) for name in names}
         if not all(piece.valid for piece in pieces):
             return Result(frame, False, np.zeros(self.footage.shape, np.bool_), fields)
         for name, field in fields.items():
@@ -129,7 +137,20 @@ class Detector:
                 field[tile.sampled(self._grid.stride).slices] = piece.fields[name]
             fields[name] = self._grid.finish(field, self._hidden_points, self._tensor.epsilon)
         mask = self.model.join(tiles, [piece.cut for piece in pieces])
-        return Result(frame, True, mask & self._watched_pixels if self.settings.ignore else mask, fields)
+        return Result(frame, True, self._watched(mask), fields, pieces[0].fields.get(BLOB_TENSORS))
+
+    def _watched(self, mask: Mask) -> Mask:
+        return mask & self._watched_pixels if self.settings.ignore else mask
+
+    def _blob_tensors(self, found: Detection) -> Fields:
+        """Describe the blobs of a frame for tracking. A tiled model has no whole mask while it has the frame."""
+        if self.tiled or found.frame is None or not isinstance(found.mask, np.ndarray):
+            return {}
+        return {BLOB_TENSORS: mean_log_tensors(found.frame, self._watched(found.mask), self._blanked_pixels)}
+
+    @cached_property
+    def _blanked_pixels(self) -> Mask | None:
+        return maximum_filter(~self._watched_pixels, 2 * CHROMA_REACH + 1) if self.settings.ignore else None
 
     @cached_property
     def _watched_pixels(self) -> Mask:

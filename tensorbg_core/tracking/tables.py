@@ -1,14 +1,26 @@
 """The two tables that describe tracks. Any change to them, or to how tracks are found, needs a new `VERSION`."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from tensorbg_core.tracking.columns import SIDES, Columns, Integers, ranges
 
-VERSION = 1
-REASONS = ("", "brief", "restless")  # why a track is scenery, by the code in `reason`; an object has 0
+VERSION = 2
 COMPONENT_COUNT = 15  # of a structure tensor
+
+
+class Reason(IntEnum):
+    """Why a track is scenery."""
+
+    OBJECT = 0  # It is not.
+    SWAYING = 1  # It moves all the time and gets nowhere.
+    RESTLESS = 2  # It keeps no shape.
+    BRIEF = 3
+
+
+REASONS = tuple(reason.name.lower() if reason else "" for reason in Reason)
 
 
 class Column(NamedTuple):

@@ -134,6 +134,7 @@ def test_writing_twice_changes_no_byte_and_receipts_list_the_files(finished, vid
         "foreground_fraction/c/0",
         "tensor/c/0/0/0/0",
         "tensor/c/1/0/0/0",
+        "_tensorbg/receipts/blobs/0000000000",
     }
     assert all(zlib.crc32((finished / key).read_bytes()) == crc for key, crc in listed.items())
 

@@ -20,6 +20,7 @@ from tensorbg_flows.run.indexing import Indexer
 from tensorbg_flows.run.outcome import Outcome, Summary
 from tensorbg_flows.run.stages import faults_told
 from tensorbg_storage.store.update import replacement
+from tensorbg_storage.tracks.group import withdraw_group
 
 log = logging.getLogger("tensorbg")
 
@@ -75,6 +76,8 @@ def update_store(
         # 3. Compute: Dask workers decode the frames, run the method and write the shards.
         def compute() -> float:
             pool.heed()
+            if resume.work.shards and not resume.work.replaces:
+                withdraw_group(resume.new)
             destination = replacement.begin(resume)
             if not day:
                 indexer.save()

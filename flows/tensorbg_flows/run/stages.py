@@ -34,6 +34,7 @@ from tensorbg_storage.store.scratch import Scratch
 from tensorbg_storage.store.shard import shard_memory
 from tensorbg_storage.store.update import replacement
 from tensorbg_storage.store.update.resume import ResumePlan
+from tensorbg_storage.tracks.group import withdraw_group
 
 log = logging.getLogger("tensorbg")
 
@@ -116,6 +117,8 @@ def compute(
 
 def publish(resume: ResumePlan, request: Request, seconds: float) -> Summary:
     """Show readers every frame, and sum up."""
+    if resume.work.replaces:
+        withdraw_group(resume.new)
     store, totals = resume.new, replacement.finish(resume)
     used = resume.detector.settings.record()
     asked = request.settings.resuming(used).record()

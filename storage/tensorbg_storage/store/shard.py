@@ -10,12 +10,18 @@ from numpy.typing import NDArray
 from tensorbg_core.detector import Result
 from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.tiles import split
-from tensorbg_storage.backends.folder import Folder
+from tensorbg_core.tracking.blobs import BLOB, find_blobs
+from tensorbg_storage.backends.folder import RECEIPTS, Folder
 from tensorbg_storage.store.receipts import Receipt, write_receipt
 from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
 
 # The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
+
+
+def blobs_key(shard: range) -> str:
+    """The file that lists a shard's blobs, so that tracking need not read its masks."""
+    return f"{RECEIPTS}/blobs/{shard.start:010}"
 
 
 def shard_memory(layout: Layout) -> int:
@@ -38,20 +44,23 @@ def write_shard(
 
     masks, summaries = _Masks(layout, shard), Summaries(layout, shard)
     arrays = {name: MemoryArray(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
-    valid = np.zeros(len(shard), bool)
+    valid, blobs = np.zeros(len(shard), bool), [np.empty(0, BLOB)]
     for frame, result in zip(shard, results, strict=True):
         if result.frame != frame:
             raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
         valid[frame - shard.start] = result.valid
         if masks.add(frame, result.mask):
             summaries.add(frame, result.mask)
+            if result.valid:
+                blobs.append(find_blobs(frame, result.mask, result.blob_tensors))
         for name, field in result.fields.items():
             arrays[name].array[frame // layout.tensor_every] = field
             write(arrays[name].take())
 
     arrays["valid"].array[shard.start : shard.stop] = valid
     arrays["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
-    write(masks.encoded.take() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take())
+    files = masks.encoded.take() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take()
+    write(files | {blobs_key(shard): memoryview(zlib.compress(np.concatenate(blobs).tobytes(), 1))})
     # Files of zeros are not stored, so one that an earlier attempt left may not have been written over.
     sparse = ["mask"] if masks.counts.any() else ["mask", "foreground_count", "heat"]
     present = (key for name in sparse for key in folder.keys(f"{name}/c/{shard.start // SHARD_FRAMES}"))

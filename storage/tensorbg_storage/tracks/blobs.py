@@ -1,15 +1,25 @@
-"""The blobs of a shard."""
+"""Reading the blobs of a shard."""
+
+import zlib
 
 import numpy as np
 
 from tensorbg_core.tracking.blobs import BLOB, Blobs, find_blobs
-from tensorbg_storage.store.reading import CheckedFiles
+from tensorbg_storage.store.reading import CheckedFiles, DamageError, read_checked
 from tensorbg_storage.store.schema import SHARD_FRAMES
-from tensorbg_storage.store.shard import decode_shard
+from tensorbg_storage.store.shard import blobs_key, decode_shard
 
 
 def read_blobs(files: CheckedFiles, frames: range) -> Blobs:
-    """Return the blobs of the first `frames` of a shard."""
+    """Return the blobs of the first `frames` of a shard. Versions 0.1 and 0.2 listed none, so their masks are read."""
+    key, checksums = blobs_key(frames), files.receipt(frames.start).files
+    if key in checksums:
+        found, faults = read_checked(files.folder, {key: checksums[key]})
+        if faults:
+            raise DamageError(files.folder, f"{key} is {faults[key]}")
+        blobs = np.frombuffer(zlib.decompress(found[key]), BLOB)
+        return blobs[blobs["index"] < frames.stop]
     number = frames.start // SHARD_FRAMES
     results = decode_shard(files.layout, frames, files.of_variable("mask", number) | files.of_variable("valid", number))
-    return np.concatenate([np.empty(0, BLOB), *(find_blobs(r.frame, r.mask) for r in results if r.valid)])
+    listed = (find_blobs(result.frame, result.mask) for result in results if result.valid)
+    return np.concatenate([np.empty(0, BLOB), *listed])
