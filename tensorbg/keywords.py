@@ -34,6 +34,14 @@ RegionLike = (
 """Corners in pixels (`"left,top,right,bottom"`, `"x,y,x,y,x,y"` or the same as numbers or pairs), the path of a mask
 image, a bool array (y, x), or in a query the name of a stored region; or a list or a dict by name of any of these."""
 
+LineLike = str | SupportsArray | Sequence[float] | Sequence["LineLike"] | Mapping[str, "LineLike | None"]
+"""The two ends in pixels (`"x1,y1,x2,y2"`, or the same as numbers or pairs), or in a query the name of a stored line;
+or a list or a dict by name of these."""
+
+GroundLike = str | PathLike[str] | SupportsArray | Sequence[Any] | Mapping[tuple[float, float], tuple[float, float]]
+"""Four or more pixels with their places on the ground in metres: text such as `"x,y=X,Y x,y=X,Y ..."`, rows of x, y, X
+and Y, a dict from pixels to places, or the path of a file of such rows."""
+
 
 class EventKeywords(TypedDict, total=False):
     """What counts as an event. None stands for the default.
@@ -140,6 +148,10 @@ class RunKeywords(SegmentKeywords, total=False):
     ----------
     regions
         Regions to watch, which queries then know by name.
+    lines
+        Lines to count at, which `counts` then knows by name.
+    ground
+        Points of the ground plane, by which `tracks` then gives metres and km/h.
     tensor_detail
         Coarse tensor fields are blurred, and fine ones show the frame as a small photograph does. By default they
         are coarse, unless `tensor_every` or `tensor_stride` is given.
@@ -166,6 +178,8 @@ class RunKeywords(SegmentKeywords, total=False):
     """
 
     regions: RegionLike | None
+    lines: LineLike | None
+    ground: GroundLike | None
     tensor_detail: Literal["coarse", "fine"] | None
     tensor_every: int | None
     tensor_stride: int | None

@@ -1,7 +1,8 @@
 """Regions, the named parts of a camera's view, in the text form that settings and stores hold.
 
 A polygon is `x,y x,y x,y`, in pixels. It may end in ` @WxH`, the size of the frames that it was drawn on, and is then
-scaled to frames of other sizes. A painted region is `mask WxH BASE64`, and is always scaled.
+scaled to frames of other sizes. A painted region is `mask WxH BASE64`, and is always scaled. A line to count
+at is written like a polygon with two corners.
 """
 
 import base64
@@ -33,14 +34,58 @@ def polygon_text(name: str, numbers: list[float]) -> str:
         )
     if len(numbers) == 4:
         left, top, right, bottom = numbers
+        if (right == left) != (bottom == top):
+            raise TensorbgError(
+                f"region {name!r} is a line, and a region needs an area; give left,top,right,bottom, "
+                "or count what crosses it with `tensorbg count --line`"
+            )
         if right <= left or bottom <= top:
             raise TensorbgError(
-                f"region {name!r} is an empty rectangle; give left,top,right,bottom, not a width and height"
+                f"region {name!r} is an empty rectangle; give left,top,right,bottom, not a width and height. "
+                "If it is a line, use `tensorbg count --line`"
             )
         numbers = [left, top, right, top, right, bottom, left, bottom]
     if max(map(abs, numbers)) <= 1:
         raise TensorbgError(f"region {name!r} seems to be in fractions of the frame; give pixels")
-    return " ".join(f"{x:.10g},{y:.10g}" for x, y in zip(numbers[::2], numbers[1::2], strict=True))
+    return _points_text(numbers)
+
+
+def line_text(name: str, numbers: list[float]) -> str:
+    """Return the text of a line, given x and y of its two ends."""
+    if len(numbers) > 4 and not len(numbers) % 2:
+        raise TensorbgError(
+            f"line {name!r} has {len(numbers) // 2} points, so it is a region; give its two ends as x1,y1,x2,y2, "
+            "or use --region"
+        )
+    if len(numbers) != 4 or not all(abs(n) < FARTHEST for n in numbers) or numbers[:2] == numbers[2:]:
+        raise TensorbgError(f"line {name!r} needs two different ends in pixels; write NAME=x1,y1,x2,y2")
+    if max(map(abs, numbers)) <= 1:
+        raise TensorbgError(f"line {name!r} seems to be in fractions of the frame; give pixels")
+    return _points_text(numbers)
+
+
+def line_ends(name: str, text: str, shape: tuple[int, int]) -> NDArray[np.float64]:
+    """Return a line's ends as two rows of (x, y) in frames of `shape`. Raises if no part of it is in the frame."""
+    ends = _points(text) * scale_to(f"line {name!r}", text, shape)
+    along = np.linspace(ends[0], ends[1], 1000)
+    if not ((along > 0) & (along < shape[::-1])).all(axis=1).any():
+        raise TensorbgError(f"line {name!r} is outside the frame, which is {shape[1]}x{shape[0]}; give x before y")
+    return ends
+
+
+def scale_to(what: str, text: str, shape: tuple[int, int]) -> NDArray[np.float64]:
+    """Return the factors for x and y from the frames that `text` was drawn on to frames of `shape` (height, width).
+
+    Raises `TensorbgError`, which calls the drawing `what`, if their proportions differ.
+    """
+    drawn = drawn_size(text) or shape
+    if not same_proportions(drawn, shape):
+        raise TensorbgError(
+            f"{what} was drawn on frames of {drawn[1]}x{drawn[0]} and cannot be scaled to "
+            f"{shape[1]}x{shape[0]}, which has other proportions; draw it on a frame of this size, "
+            f"and end a list of corners with @{shape[1]}x{shape[0]}"
+        )
+    return np.divide(shape[::-1], drawn[::-1])
 
 
 def mask_text(mask: Mask) -> str:
@@ -82,8 +127,7 @@ def corners(text: str, shape: tuple[int, int] | None = None) -> NDArray[np.float
     """Return a polygon's corners as rows of (x, y), scaled to frames of `shape` if given. None for a painted region."""
     if text.startswith(PACKED):
         return None
-    numbers, drawn = split_frame_size(text)
-    points = np.array(re.findall(NUMBER, numbers), float).reshape(-1, 2)
+    points, drawn = _points(text), drawn_size(text)
     return points * shape[::-1] / drawn[::-1] if shape and drawn else points
 
 
@@ -92,15 +136,9 @@ def zone_mask(name: str, text: str, shape: tuple[int, int]) -> Mask:
 
     Raises `TensorbgError`, with the region's `name`, if it holds no pixel or was drawn on frames of other proportions.
     """
-    drawn = drawn_size(text) or shape
-    if not same_proportions(drawn, shape):
-        raise TensorbgError(
-            f"region {name!r} was drawn on frames of {drawn[1]}x{drawn[0]} and cannot be scaled to "
-            f"{shape[1]}x{shape[0]}, which has other proportions; draw it on a frame of this size, "
-            f"and end a list of corners with @{shape[1]}x{shape[0]}"
-        )
+    scale_to(f"region {name!r}", text, shape)
     points = corners(text, shape)
-    mask = _unpack_mask(text, drawn, shape) if points is None else _fill_polygon(points, shape)
+    mask = _unpack_mask(text, drawn_size(text) or shape, shape) if points is None else _fill_polygon(points, shape)
     if not mask.any():
         raise TensorbgError(
             f"region {name!r} holds no pixel of the frame, which is {shape[1]}x{shape[0]}; give x before y"
@@ -114,6 +152,14 @@ def outside(regions: dict[str, str], shape: tuple[int, int]) -> Mask:
     for name, text in regions.items():
         rest &= ~zone_mask(name, text, shape)
     return rest
+
+
+def _points_text(numbers: list[float]) -> str:
+    return " ".join(f"{x:.10g},{y:.10g}" for x, y in zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _points(text: str) -> NDArray[np.float64]:
+    return np.array(re.findall(NUMBER, split_frame_size(text)[0]), float).reshape(-1, 2)
 
 
 def _fill_polygon(points: NDArray[np.float64], shape: tuple[int, int]) -> Mask:

@@ -12,7 +12,7 @@ from tensorbg_flows.config.request import FILES, Request, StoreOptions, parse
 from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
 from tensorbg_storage.daily import DATE
 from tensorbg_storage.footage.archive.clock import Clock
-from tensorbg_storage.regions import KEYS, drawn_regions
+from tensorbg_storage.regions import KEYS, read_drawings
 
 SILENT_HOURS = 24
 NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours")  # Every other key is an option of `run`.
@@ -79,9 +79,10 @@ def read_nightly(path: Path) -> NightlyConfig:
 
 
 def _merged(shared: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A camera's own keys replace the shared ones, except that its regions are added to the shared regions."""
-    both = (key for key in KEYS if key in shared and key in own)
-    return shared | own | {key: drawn_regions(shared[key], folder) | drawn_regions(own[key], folder) for key in both}
+    """A camera's own keys replace the shared ones, except that its regions and lines are added to the shared ones."""
+    both = [key for key in KEYS if key in shared and key in own]
+    first, second = (read_drawings({key: table[key] for key in both}, folder) for table in (shared, own))
+    return shared | own | {key: first[key] | second[key] for key in both}
 
 
 def _spelled(table: dict[str, Any]) -> dict[str, Any]:

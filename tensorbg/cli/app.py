@@ -40,6 +40,8 @@ def run(
     config: Path | None = None,
     ignore: list[str] | None = None,
     regions: Annotated[list[str] | None, Parameter(name="--region")] = None,
+    lines: Annotated[list[str] | None, Parameter(name="--line")] = None,
+    ground: list[str] | None = None,
     scale: str | None = None,
     sample_fps: float | None = None,
     segment: int | None = None,
@@ -82,6 +84,10 @@ def run(
         May be repeated.
     regions
         A region to watch, given likewise. Queries then know it by its name.
+    lines
+        A line to count at: NAME=x1,y1,x2,y2. `count` then knows it by its name. May be repeated.
+    ground
+        For metres and km/h: four or more pixels with their places on the ground, each as x,y=X,Y, or a file of them.
     scale
         See less detail, for speed: 0.5, 0.33, 0.25 and so on. Masks keep the size of the source.
     sample_fps

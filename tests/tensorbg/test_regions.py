@@ -21,7 +21,7 @@ from archives import NOON, record
 from tensorbg.cli import main
 from tensorbg_core.regions import drawn_on, zone_mask
 from tensorbg_storage.footage import open_footage, write_image
-from tensorbg_storage.regions import drawn_regions
+from tensorbg_storage.regions import read_drawings, read_regions
 
 SHAPE = (48, 64)
 BOX = np.zeros(SHAPE, bool)
@@ -30,7 +30,7 @@ VISITS = [(0, 24), (70, 100), (150, 179)]
 
 
 def mask_of(given, folder=Path()):
-    [(name, text)] = drawn_regions(given, folder).items()
+    [(name, text)] = read_drawings({"regions": given}, folder)["regions"].items()
     return zone_mask(name, text, SHAPE)
 
 
@@ -75,6 +75,7 @@ def test_a_polygon_holds_the_pixels_whose_centres_it_holds(seed):
     [
         ("a=1,2,3", "has 3 numbers"),
         ("a=30,30,10,10", "not a width and height"),
+        ("a=5,20,60,20", "is a line"),
         ("a=0.1,0.1,0.5,0.5", "fractions"),
         ("a=2,4,20,10 @64x36", "drawn on frames of 64x36 and cannot be scaled to 64x48"),
         ("a=2,4,20,10 @0x0", "give left,top"),
@@ -92,10 +93,10 @@ def test_a_mistake_is_named(given, told):
 
 
 def test_the_size_that_a_region_was_drawn_on_is_recorded_once():
-    regions = drawn_regions({"typed": "2,4,20,10", "painted": BOX})
+    regions = read_regions({"typed": "2,4,20,10", "painted": BOX})
     sized = {name: drawn_on(text, SHAPE) for name, text in regions.items()}
     assert sized == {"typed": "2,4 20,4 20,10 2,10 @64x48", "painted": regions["painted"]}
-    assert drawn_regions(sized) == sized
+    assert read_regions(sized) == sized
     for name, text in sized.items():
         assert drawn_on(text, (96, 128)) == text
         np.testing.assert_array_equal(zone_mask(name, text, (96, 128)), BOX.repeat(2, 0).repeat(2, 1))
@@ -121,7 +122,7 @@ def site(tmp_path_factory):
     for day in 0, 1:
         record(folder / "recordings/gate", NOON + timedelta(day), scene())
     write_image(folder / "clock.png", 255 * BOX.astype(np.uint8))
-    config = 'timezone = "Europe/Berlin"\ntensor_every = 60\n'
+    config = 'timezone = "Europe/Berlin"\ntensor_every = 60\ntensor_detail = "fine"\n'
     config += '[ignore]\nclock = "clock.png"\n[regions]\nentrance = [0, 12, 30, 48]'
     (folder / "gate.toml").write_text(config)
     main(

@@ -8,7 +8,7 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import expand_user
-from tensorbg_storage.regions import KEYS, drawn_regions
+from tensorbg_storage.regions import KEYS, read_drawings
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def read_config(path: Path) -> dict[str, Any]:
             raise TensorbgError(
                 f"{path} has a table [{key}]; put all keys at the top level, before [ignore] and [regions]"
             )
-    return table | {key: drawn_regions(table[key], expand_user(path).parent) for key in KEYS if key in table}
+    return table | read_drawings(table, expand_user(path).parent)
 
 
 def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -50,4 +50,5 @@ def read_assignments(assignments: Iterable[str]) -> dict[str, str]:
 def spelled(key: str) -> str:
     """One spelling for each key, so that a flag overrides the file however either is written."""
     key = key.strip().lower().replace("-", "_")
-    return {"from": "from_date", "until": "until_date", "region": "regions", "watch": "regions"}.get(key, key)
+    aliases = {"from": "from_date", "until": "until_date", "region": "regions", "watch": "regions", "line": "lines"}
+    return aliases.get(key, key)

@@ -24,8 +24,7 @@ from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.paths import expand_user, parse_path
 from tensorbg_storage.daily import DATE
-from tensorbg_storage.regions import KEYS as REGION_KEYS
-from tensorbg_storage.regions import drawn_regions
+from tensorbg_storage.regions import read_drawings
 
 FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
 
@@ -52,6 +51,8 @@ class StoreOptions(ArrayOptions, frozen=True):
     prefect: bool | None = None  # None: if a Prefect API is configured
     overwrite: bool = False
     regions: dict[str, str] = {}  # to watch
+    lines: dict[str, str] = {}  # to count at
+    ground: str | None = None
     timezone: Annotated[str, Field(min_length=1)] | None = None
     time_format: Annotated[str, Field(min_length=1)] | None = None
     start: datetime | None = None
@@ -115,7 +116,7 @@ def parse(given: Mapping[str, Any], kind: type[R], folder: Path = Path()) -> tup
 
     The images of regions are looked for from `folder`.
     """
-    given = {**given, **{key: drawn_regions(given[key], folder) for key in REGION_KEYS if key in given}}
+    given = {**given, **read_drawings(given, folder)}
     own = {key: value for key, value in given.items() if key in kind.model_fields and value is not None}
     rest = {key: value for key, value in given.items() if key not in kind.model_fields}
     for key, value in own.items():

@@ -34,6 +34,8 @@ class StoreInput:
     selection: Selection
     settings: Settings
     regions: dict[str, str]  # to watch
+    lines: dict[str, str]  # to count at
+    ground: str | None
     has_store: bool
 
     def plan_resume(self, folder: Folder) -> ResumePlan:
@@ -46,6 +48,8 @@ class StoreInput:
             overwrite=overwrite,
             camera=camera,
             regions=self.regions,
+            lines=self.lines,
+            ground=self.ground,
         )
 
 
@@ -97,7 +101,10 @@ class Indexer:
         with_size = partial(self._with_size, new_shape=selection.entries[0].part.shape if is_made_afresh else None)
         ignore = {name: own.get(text) or with_size(text) for name, text in settings.ignore.items()}
         regions = {name: with_size(text) for name, text in request.options.regions.items()}
-        return StoreInput(request, selection, settings.model_copy(update={"ignore": ignore}), regions, bool(old))
+        lines = {name: with_size(text) for name, text in request.options.lines.items()}
+        ground = request.options.ground and with_size(request.options.ground)
+        settings = settings.model_copy(update={"ignore": ignore})
+        return StoreInput(request, selection, settings, regions, lines, ground, bool(old))
 
     def save(self) -> None:
         """Keep the index for later runs: beside daily stores, or else in the store, which must exist."""
@@ -155,6 +162,5 @@ class Indexer:
 
 
 def _sized_regions(store: Store) -> dict[str, str]:
-    """A store's regions, each with the size that it was drawn on, by the text that was typed for it."""
-    texts = [*store.provenance.regions.values(), *store.provenance.settings.get("ignore", {}).values()]
-    return {split_frame_size(text)[0]: drawn_on(text, store.layout.shape) for text in texts}
+    """A store's regions, lines and ground points with the sizes that they were drawn on, by their typed texts."""
+    return {split_frame_size(text)[0]: drawn_on(text, store.layout.shape) for text in store.provenance.drawings}

@@ -127,6 +127,8 @@ class Provenance(BaseModel, frozen=True):
     # New attributes have our prefix, as users may have added their own.
     camera: str | None = Field(None, alias="tensorbg_camera")
     regions: dict[str, str] = Field({}, alias="tensorbg_regions")  # to watch
+    lines: dict[str, str] = Field({}, alias="tensorbg_lines")  # to count at
+    ground: str | None = Field(None, alias="tensorbg_ground")
     earlier_methods: list[EarlierMethod] = Field([], alias="tensorbg_earlier_methods")
 
     @model_validator(mode="after")
@@ -136,6 +138,13 @@ class Provenance(BaseModel, frozen=True):
         if not 0 < self.layout.count <= frames or (self.layout.count < frames and not self.settings.get("sample_fps")):
             raise ValueError("the sources do not give the frames of the layout")
         return self
+
+    @property
+    def drawings(self) -> list[str]:
+        """The texts of all that was drawn on the camera's view: regions, lines and ground points."""
+        tables = self.regions, self.settings.get("ignore", {}), self.lines
+        texts = [text for table in tables for text in table.values()]
+        return [*texts, self.ground] if self.ground else texts
 
     def attributes(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

@@ -14,8 +14,9 @@ import numpy as np
 
 from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.ground import GroundPlane
 from tensorbg_core.image.structure_tensor import COMPONENTS
-from tensorbg_core.regions import outside, same_proportions, split_frame_size
+from tensorbg_core.regions import line_ends, outside, same_proportions, split_frame_size
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.folder import Folder
 from tensorbg_storage.backends.paths import parse_path
@@ -70,10 +71,13 @@ def plan_resume(
     overwrite: bool = False,
     camera: str = "",
     regions: dict[str, str] | None = None,
+    lines: dict[str, str] | None = None,
+    ground: str | None = None,
 ) -> ResumePlan:
     """Compare the `old` store in a folder with the footage and the settings of a run. Raises if they do not agree.
 
-    The `camera`'s name and the `regions` to watch change no value. If they are not given, the store keeps its own.
+    The `camera`'s name, the `regions` to watch, the `lines` to count at and the `ground` points change no value. If
+    they are not given, the store keeps its own.
     """
     resumed = None if overwrite else old
     if resumed:
@@ -107,6 +111,8 @@ def plan_resume(
         incomplete_from=_incomplete_from(before, timeline, work),
         tensorbg_camera=camera or (before.camera if before else None),
         tensorbg_regions=_fitted(regions or {}, layout.shape) or (before.regions if before else {}),
+        tensorbg_lines=_fitted_lines(lines or {}, layout.shape) or (before.lines if before else {}),
+        tensorbg_ground=_fitted_ground(ground, layout.shape) or (before.ground if before else None),
         tensorbg_earlier_methods=without_frames(
             earlier, [shard[len(work.kept.get(shard.start, ())) :] for shard in work.shards]
         ),
@@ -142,10 +148,28 @@ def _configure(settings: Settings, timeline: Timeline) -> tuple[Detector, Layout
 
 
 def _fitted(regions: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
-    """Check that regions fit frames of this shape. The size that one was drawn on is recorded only if it is another."""
+    """Check that regions fit frames of this shape, and return their texts as the store records them."""
     outside(regions, shape)
-    split = {name: split_frame_size(text) for name, text in regions.items()}
-    return {name: corners if size == shape else regions[name] for name, (corners, size) in split.items()}
+    return {name: _as_recorded(text, shape) for name, text in regions.items()}
+
+
+def _fitted_lines(lines: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
+    for name, text in lines.items():
+        line_ends(name, text, shape)
+    return {name: _as_recorded(text, shape) for name, text in lines.items()}
+
+
+def _fitted_ground(ground: str | None, shape: tuple[int, int]) -> str | None:
+    if ground is None:
+        return None
+    GroundPlane.from_text(ground, shape)
+    return _as_recorded(ground, shape)
+
+
+def _as_recorded(text: str, shape: tuple[int, int]) -> str:
+    """The size that something was drawn on is recorded only if it is not that of the store's frames."""
+    points, size = split_frame_size(text)
+    return points if size == shape else text
 
 
 def _outstanding(old: Store, timeline: Timeline, layout: Layout, detector: Detector) -> Outstanding:
