@@ -2,7 +2,17 @@
 
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from tensorbg.keywords import AreaLike, DurationLike, EventKeywords, RegionLike, SupportsArray, TimeLike
+from tensorbg.keywords import (
+    AreaLike,
+    DurationLike,
+    EventKeywords,
+    GroundLike,
+    LineLike,
+    RegionLike,
+    SupportsArray,
+    TimeLike,
+    TrackKeywords,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +42,7 @@ class Accessor:
         until: TimeLike | None = None,
         **rules: Unpack[EventKeywords],
     ) -> "pd.DataFrame":
-        """List the stretches of time in which something moved. `Results.events` describes the arguments and rows."""
+        """List the stretches of time in which objects were there. `Results.events` has the arguments and rows."""
         return self._results(since, until).events(region, ignore=ignore, **rules)
 
     def activity(
@@ -47,6 +57,59 @@ class Accessor:
     ) -> "pd.DataFrame":
         """Sum up the events over regular intervals. `Results.activity` describes the arguments and rows."""
         return self._results(since, until).activity(interval, region, ignore=ignore, **rules)
+
+    def tracks(
+        self,
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        line: LineLike | None = None,
+        ground: GroundLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> "pd.DataFrame":
+        """List the objects, each from when it came until it went. `Results.tracks` describes the arguments and rows."""
+        return self._results(since, until).tracks(region, ignore=ignore, line=line, ground=ground, **rules)
+
+    def boxes(
+        self,
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> "pd.DataFrame":
+        """List the box of each track in each frame. `Results.boxes` describes the arguments and rows."""
+        return self._results(since, until).boxes(region, ignore=ignore, **rules)
+
+    def counts(
+        self,
+        line: LineLike | None = None,
+        interval: DurationLike | None = None,
+        *,
+        region: RegionLike | None = None,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> "pd.DataFrame":
+        """Count the objects that cross lines. `Results.counts` describes the arguments and rows."""
+        return self._results(since, until).counts(line, interval, region=region, ignore=ignore, **rules)
+
+    def movements(
+        self,
+        region: RegionLike | None = None,
+        interval: DurationLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> "pd.DataFrame":
+        """Count the objects that go from one region to another. `Results.movements` has the arguments and rows."""
+        return self._results(since, until).movements(region, interval, ignore=ignore, **rules)
 
     def objects(
         self,

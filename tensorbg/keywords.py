@@ -42,6 +42,10 @@ GroundLike = str | PathLike[str] | SupportsArray | Sequence[Any] | Mapping[tuple
 """Four or more pixels with their places on the ground in metres: text such as `"x,y=X,Y x,y=X,Y ..."`, rows of x, y, X
 and Y, a dict from pixels to places, or the path of a file of such rows."""
 
+Anchor = Literal["foot", "centre"]
+"""The point that stands for an object's place: the middle of its box's lower edge, where it touches the ground, or
+the centre of its box, for a camera that looks straight down."""
+
 
 class EventKeywords(TypedDict, total=False):
     """What counts as an event. None stands for the default.
@@ -49,9 +53,10 @@ class EventKeywords(TypedDict, total=False):
     Attributes
     ----------
     threshold
-        The foreground from which a frame is active. By default, 0.005% of the frame.
+        The foreground from which a frame is active. By default any object, or with `all_motion` 0.005% of the frame.
     min_area
-        The foreground that an event must reach. By default 0.05% of the frame, or none if `threshold` is given.
+        The foreground that an event must reach. By default none, or with `all_motion` and no `threshold` 0.05% of the
+        frame.
     max_area
         Events that have more foreground in any frame are left out.
     min_duration
@@ -60,6 +65,8 @@ class EventKeywords(TypedDict, total=False):
         The longest pause within an event. By default, 1 second.
     pad
         Time to add before and after each event.
+    all_motion
+        Count all foreground, scenery too, and not only objects. This reads masks, which is slower.
     """
 
     threshold: AreaLike | None
@@ -68,6 +75,29 @@ class EventKeywords(TypedDict, total=False):
     min_duration: DurationLike | None
     merge: DurationLike | None
     pad: DurationLike | None
+    all_motion: bool | None
+
+
+class TrackKeywords(TypedDict, total=False):
+    """Which tracks count, and where they are. None stands for the default.
+
+    Attributes
+    ----------
+    min_area, max_area
+        Bounds on the most pixels that a track has in any frame. A share such as `"2%"` is of the frame.
+    min_duration
+        Shorter tracks are left out.
+    all_motion
+        Count the tracks of scenery too.
+    anchor
+        The point of an object that crosses lines, is in regions and moves on the ground. By default, `"foot"`.
+    """
+
+    min_area: AreaLike | None
+    max_area: AreaLike | None
+    min_duration: DurationLike | None
+    all_motion: bool | None
+    anchor: Anchor | None
 
 
 class MethodKeywords(TypedDict, total=False):

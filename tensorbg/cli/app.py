@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
-from tensorbg.cli.commands import evaluate, queries, render
+from tensorbg.cli.commands import evaluate, queries, render, tracks
 from tensorbg.cli.commands.report import report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.prefect.shutdown import exiting_promptly
@@ -200,6 +200,8 @@ def nightly(
 
 app.command(queries.events)
 app.command(queries.activity)
+app.command(tracks.tracks)
+app.command(tracks.count)
 app.command(render.render)
 app.command(render.clips)
 app.command(render.preview)

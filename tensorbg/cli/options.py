@@ -1,15 +1,19 @@
 """The options that several commands share."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from tensorbg.keywords import Anchor
 from tensorbg_core.errors import TensorbgError
 
 if TYPE_CHECKING:
     from tensorbg.queries.results import Results
+
+Lines = Annotated[list[str] | None, Parameter(name="--line")]
 
 EVENT_KEYS = {"events", "min_area", "max_area", "min_duration", "merge", "pad"}  # `threshold` is also a setting of runs
 
@@ -32,26 +36,58 @@ class Scope:
         return Results.open(store, self.camera, self.since, self.until)
 
 
-@Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Filter:
-    """Which regions to watch, and what counts as an event in them."""
-
+class _SharedFilter:
     region: list[str] | None = None
     """A stored region's name, or NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
-    Corners may end in the size that they were drawn on, as in @1920x1080.
-    By default, the stored regions, or else the whole frame, which is called all."""
+    Corners may end in the size that they were drawn on, as in @1920x1080. The whole frame is called all."""
     ignore: list[str] | None = None
     """A region to leave out, written like --region."""
     config: Path | None = None
-    """A TOML file, as for `run`, whose tables of regions are used."""
+    """A TOML file, as for `run`, whose regions, lines and ground points are used."""
+    all_motion: bool = False
+    """Count scenery too, such as leaves, water and rain. By default, only objects count."""
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the keywords for a question of `Results`. A bare name may be one from --config."""
+        from tensorbg_storage.regions import read_regions
+
+        given = {key: value for key, value in asdict(self).items() if key != "config"}
+        drawn, ignored = self.configured("regions") or {}, self.configured("ignore") or {}
+        given["region"] = {name: text or drawn.get(name) for name, text in read_regions(self.region).items()} or drawn
+        given["ignore"] = ignored | {
+            name: text or (ignored | drawn).get(name) for name, text in read_regions(self.ignore).items()
+        }
+        return given
+
+    def lines(self, given: list[str] | None) -> dict[str, str | None]:
+        """Return the lines of --line, or else those of --config. A bare name may be one from --config."""
+        from tensorbg_storage.regions import read_lines
+
+        drawn = self.configured("lines") or {}
+        return {name: text or drawn.get(name) for name, text in read_lines(given).items()} or drawn
+
+    def configured(self, key: str) -> Any:
+        """Return an option of the file of --config, or None."""
+        return self._table.get(key)
+
+    @cached_property
+    def _table(self) -> dict[str, Any]:
+        return _read_run_config(self.config) if self.config else {}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Filter(_SharedFilter):
+    """Which regions to watch, and what counts as an event in them. By default, the stored regions are watched."""
+
     min_area: str | None = None
     """The foreground that an event must reach: pixels, or a share of the region such as 2%.
-    By default, 0.05% of the frame."""
+    By default any object, or with --all-motion 0.05% of the frame."""
     max_area: str | None = None
     """Leave out events that have more foreground than this."""
     threshold: str | None = None
-    """The foreground from which a frame is active. By default, 0.005% of the frame."""
+    """The foreground from which a frame is active. By default any object, or with --all-motion 0.005% of the frame."""
     min_duration: str | None = None
     """The shortest event, in seconds or as in 2min. By default, 0.2."""
     merge: str | None = None
@@ -59,19 +95,20 @@ class Filter:
     pad: str | None = None
     """Time to add before and after each event."""
 
-    def keywords(self) -> dict[str, Any]:
-        """Return the keywords for `Results.events` and `Results.activity`. A bare name may be one from --config."""
-        from tensorbg_storage.regions import read_regions
 
-        given = asdict(self)
-        table = _read_run_config(config) if (config := given.pop("config")) else {}
-        drawn, asked = table.get("regions", {}), read_regions(self.region)
-        given["region"] = {name: text or drawn.get(name) for name, text in asked.items()} or drawn
-        given["ignore"] = table.get("ignore", {}) | {
-            name: text or (table.get("ignore", {}) | drawn).get(name)
-            for name, text in read_regions(self.ignore).items()
-        }
-        return given
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ObjectFilter(_SharedFilter):
+    """Which tracks count."""
+
+    min_area: str | None = None
+    """Leave out objects that never have this many pixels, or this share of the frame, such as 2%."""
+    max_area: str | None = None
+    """Leave out objects that ever have more."""
+    min_duration: str | None = None
+    """Leave out objects that stay for less time, in seconds or as in 2min."""
+    anchor: Anchor = "foot"
+    """The point of an object that crosses lines and moves on the ground. Use centre if the camera looks down."""
 
 
 def _read_run_config(config: Path) -> dict[str, Any]:
@@ -86,4 +123,4 @@ def _read_run_config(config: Path) -> dict[str, Any]:
     return table
 
 
-EVERYTHING, USUAL = Scope(), Filter()
+EVERYTHING, USUAL, ALL_OBJECTS = Scope(), Filter(), ObjectFilter()

@@ -25,8 +25,19 @@ EVENT_COLUMNS = (
     "box",
     "file",
     "position",
+    "tracks",
 )
+NAME_COLUMNS = ("camera", "region", "line", "origin", "destination", "tracks")
+LISTED_TRACKS = 4  # of an event, in a table for a terminal
 UNLIMITED = 100_000  # A row stays on one line however narrow the terminal is, so that it can be copied or piped.
+
+
+def track_columns(tracks: pd.DataFrame) -> list[str]:
+    """Choose the columns of a table of tracks for a terminal."""
+    columns = ["id", "camera", "start_time", "duration", "entry", "exit", "direction", "size"]
+    columns += ["distance_m", "speed_kmh"] if "speed_kmh" in tracks else ["speed"]
+    columns += [name for name in tracks if name.startswith(("seconds_in_", "crossed_"))]
+    return [*columns, "best_frame", "reason"] if (tracks.kind != "object").any() else [*columns, "best_frame"]
 
 
 def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty: str) -> None:
@@ -36,7 +47,7 @@ def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty
         rows = plain.where(plain.notna(), None).to_dict("records")
         print("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
     elif form == "csv":
-        _for_programs(table).map(_escape_formula).to_csv(sys.stdout, index=False, lineterminator="\n")
+        _for_programs(table).map(_csv_cell).to_csv(sys.stdout, index=False, lineterminator="\n")
     elif len(table):
         _print_aligned(_for_people(table)[list(columns)])
     else:
@@ -44,41 +55,58 @@ def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty
 
 
 def _for_programs(table: pd.DataFrame) -> pd.DataFrame:
-    """Write clock times in ISO 8601, other times in seconds, and counts of events as integers."""
+    """Write clock times in ISO 8601, other times in seconds, and counts as integers."""
     times = {
         name: [time.isoformat(timespec="milliseconds") for time in column]
         for name, column in table.items()
         if column.dtype.kind == "M"
     }
     seconds = {name: column.dt.total_seconds() for name, column in table.items() if column.dtype.kind == "m"}
-    counts = {"events": table["events"].astype("Int64").astype(object)} if "events" in table else {}
-    return table.assign(**times, **seconds, **counts)
+    counts = {name: table[name].astype("Int64").astype(object) for name in ("events", "count") if name in table}
+    return table.assign(**times, **seconds, **counts).rename(columns=_encodable)
 
 
-def _escape_formula(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+def _csv_cell(value: object) -> object:
+    """Join a list with spaces, and put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(value, list):
+        return " ".join(map(str, value))
     if not isinstance(value, str):
         return value
-    text = value.encode(errors="backslashreplace").decode()
+    text = _encodable(value)
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 
 
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _for_people(table: pd.DataFrame) -> pd.DataFrame:
-    """Format the times and numbers of a table of events or of activity."""
-    is_events = "peak_area" in table
+    """Format the times and numbers of a table of events, tracks, activity or counts."""
     shown = {
-        name: [clock_text(time, 2 if is_events else 0) for time in column]
+        name: [clock_text(time, 2 if "start_time" in table else 0) for time in column]
         for name, column in table.items()
         if column.dtype.kind in "Mm"
     }
-    if is_events:
-        shown["box"] = [f"{row.left},{row.top},{row.right},{row.bottom}" for row in table.itertuples()]
+    for name, column in table.items():
+        if column.dtype.kind == "f" or name == "count":
+            decimals = 0 if name in ("events", "count") else 1
+            shown[name] = ["NaN" if pd.isna(value) else f"{value:.{decimals}f}" for value in column]
+    rows = list(table.itertuples()) if "start_time" in table else []
+    if "tracks" in table:
+        shown["box"] = [f"{row.left},{row.top},{row.right},{row.bottom}" for row in rows]
         shown["file"] = [PurePath(source).name for source in table.source]
         shown["position"] = [clock_text(pd.Timedelta(seconds=seconds), 1) for seconds in table.source_seconds]
-    else:
-        for name, decimals in ("seconds_observed", 1), ("seconds_active", 1), ("events", 0):
-            shown[name] = [f"{value:.{decimals}f}".replace("nan", "NaN") for value in table[name]]
+        shown["tracks"] = list(map(_some_ids, table.tracks))
+    if "entry_x" in table:
+        shown["entry"] = [f"{row.entry_x:.0f},{row.entry_y:.0f}" for row in rows]
+        shown["exit"] = [f"{row.exit_x:.0f},{row.exit_y:.0f}" for row in rows]
+        shown["size"] = [f"{row.width:.0f}x{row.height:.0f}" for row in rows]
     return table.assign(**shown)
+
+
+def _some_ids(ids: list[int | str]) -> str:
+    listed = ",".join(map(str, ids[:LISTED_TRACKS])) or "-"
+    return f"{listed},+{len(ids) - LISTED_TRACKS}" if len(ids) > LISTED_TRACKS else listed
 
 
 def _print_aligned(table: pd.DataFrame) -> None:
@@ -86,9 +114,9 @@ def _print_aligned(table: pd.DataFrame) -> None:
     layout, cells = Table(box=None, pad_edge=False), []
     for name, column in table.items():
         # A terminal would obey the control characters in a name, so they are escaped.
-        lines = [text if text.isprintable() else ascii(text)[1:-1] for text in map(str, column)]
-        is_number = re.fullmatch(r"[\d.:]+|NaN", lines[0]) and name not in ("camera", "region")
-        layout.add_column(str(name), justify="right" if is_number else "left", no_wrap=True)
+        title, *lines = (text if text.isprintable() else ascii(text)[1:-1] for text in map(str, [name, *column]))
+        is_number = re.fullmatch(r"[\d.:]+|NaN", lines[0]) and name not in NAME_COLUMNS
+        layout.add_column(Text(title), justify="right" if is_number else "left", no_wrap=True)
         cells.append(Text("\n".join(lines)))
     layout.add_row(*cells)
     console = Console(width=UNLIMITED, height=UNLIMITED)

@@ -10,13 +10,14 @@ from PIL import Image
 
 from tensorbg.api import request_for
 from tensorbg.demo.picture import picture
-from tensorbg.demo.scene import COUNT, RATE, SHAPE, Scene
+from tensorbg.demo.scene import COUNT, GROUND, LINE, RATE, SHAPE, Scene
 from tensorbg.evaluation.confusion import FOREGROUND
 from tensorbg.evaluation.masks import evaluate
 from tensorbg.queries.results import Results
 from tensorbg.render.outputs import COMMENT, outside_stores, read_mark, save_image, writing
 from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.plurals import counted
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends.paths import expand_user
@@ -42,21 +43,28 @@ def run_demo(folder: Path, progress: Progress) -> str:
     with writing(video) as temporary:
         frames = (OutputFrame(frame.yuv(), SECOND // RATE) for frame in pictures)
         write_video(temporary, frames, RATE, crf=16, tags={"comment": COMMENT}, threads=1)  # the same on any machine
-    options = {"tensor_every": SHOWN, "tensor_stride": 1, "prefect": False}
+    options = {"tensor_every": SHOWN, "tensor_stride": 1, "prefect": False, "lines": {"middle": LINE}, "ground": GROUND}
     summary = execute(request_for(video, store, options), progress).summaries[None]
 
     counts, _ = evaluate(store, ((n, scene.truth(n) * np.uint8(FOREGROUND)) for n in range(COUNT)))
     results = Store.open(store)
     panels = picture(scene.frame(SHOWN), results.array("tensor")[1], results.array("mask")[SHOWN])
     save_image(image, Image.fromarray(panels))
-    write_report(Results.open(store), page)
+    questions = Results.open(store)
+    write_report(questions, page)
+    tracks, crossings = questions.tracks(), questions.counts()
+    ways = (f"{row.direction} at {row.speed_kmh:.0f} km/h" for row in tracks.itertuples())
+    totals = (f"{count} {direction}" for count, direction in zip(crossings["count"], crossings.direction, strict=True))
     return (
         f"{summary}\n"
         f"Against the known truth: F {counts.f:.3f}, precision {counts.precision:.3f}, recall {counts.recall:.3f}\n"
+        f"Tracked {counted(len(tracks), 'object')}: {', '.join(ways)}\n"
+        f"Across the middle of the picture: {' and '.join(totals)}\n"
         f"video    {video}\n"
         f"store    {store}\n"
         f"picture  {image} (a frame, its structure tensor, and what was found to move)\n"
-        f"report   {page} (open it in a browser)"
+        f"report   {page} (open it in a browser)\n"
+        f"Next, try `tensorbg tracks` or `tensorbg count` on the store."
     )
 
 

@@ -17,6 +17,9 @@ HEIGHT, WIDTH = SHAPE = 288, 448
 COUNT, RATE = 200, 25
 PATH, ROAD, BANK, RIVER = 128, 146, 204, 216  # the rows at which they begin
 TREES = [(34, 62, 34), (104, 74, 26), (236, 70, 29), (352, 56, 37), (418, 76, 25)]  # x, y and radius of the crown
+LINE = WIDTH // 2, PATH - 8, WIDTH // 2, HEIGHT  # to count at, across the path, the road and the river
+METRE = 18  # pixels. The drawing has no perspective.
+GROUND = [(x, y, x / METRE, y / METRE) for x in (0, WIDTH) for y in (PATH, HEIGHT)]
 NOISE = 3.0  # grey levels, as from a cheap camera by day
 SWAY_FRAMES, SWAY_PIXELS = 19, 2  # the period of the wind, and how far it bends the top of the picture
 ZOOM = 4  # Shapes are drawn this many times too large and then shrunk, since Pillow does not smooth their edges.

@@ -20,15 +20,21 @@ def print_comparison(comparison: Comparison, as_json: bool) -> None:
         events = false[["id", "camera", "region", "start_time", "end_time"]].to_dict("records")
         print(json.dumps(scores | rows | {"false_events": events}, default=_json_time))
         return
-    for name, value in scores.items():
-        shown = "-" if value is None else f"{value:.4f}" if isinstance(value, float) else value
-        print(f"{name.replace('_', ' '):<14}{shown}")
+    print_scores(scores)
     for name, each in lists.items():
         if each:
             print(f"\n{name.replace('_', ' ').capitalize()}:", *(_line(comparison, row) for row in each), sep="\n")
     if len(false):
         print("\nFalse:")
         print_table(false, "table", EVENT_COLUMNS, "")
+
+
+def print_scores(scores: dict[str, Any]) -> None:
+    """Print a line for each score, with a dash for one that is not defined."""
+    width = max(map(len, scores)) + 2
+    for name, value in scores.items():
+        shown = "-" if value is None else f"{value:.4f}" if isinstance(value, float) else value
+        print(f"{name.replace('_', ' '):<{width}}{shown}")
 
 
 def _scores(comparison: Comparison) -> dict[str, Any]:

@@ -26,12 +26,15 @@ ZONE_SPREAD = 26 * 3600 * SECOND  # the most by which the same day differs betwe
 
 @dataclass(frozen=True)
 class StoredCamera:
-    """The stores of one camera. Its regions are its latest store's, so a region added today serves for all days."""
+    """The stores of one camera. Its regions, lines and ground are its latest store's, and serve for all days."""
 
     name: str
     calendar: Calendar
     regions: dict[str, str]  # watched
     ignored: dict[str, str]
+    lines: dict[str, str]
+    ground: str | None
+    drawings: list[str]  # the texts of all four
     stores: tuple[DailyPath, ...]  # in order of time
     latest_shape: tuple[int, int]
     limits: range = ALWAYS  # Nothing is read outside these times.
@@ -48,18 +51,32 @@ class StoredCamera:
             calendar=Calendar(latest.layout.dated, settings.get("timezone")),
             regions=provenance.regions,
             ignored=settings.get("ignore", {}),
+            lines=provenance.lines,
+            ground=provenance.ground,
+            drawings=provenance.drawings,
             stores=tuple(stores),
             latest_shape=latest.layout.shape,
         )
 
     def readers(self, span: range, *, backwards: bool = False) -> Iterator[tuple[StoreReader, range]]:
         """Yield a reader for each store that has frames in `span`, with their indices. One store is open at a time."""
-        span = range(max(span.start, self.limits.start), min(span.stop, self.limits.stop))
-        stores = self._open_stores(span, backwards)
+        span = self.limited(span)
+        stores = self.open_stores(span, backwards)
         for reader in [self.dataset_reader] if self.dataset_reader else map(StoreReader, stores):
-            self._check(reader)
+            self.check(reader)
             if indices := reader.indices(span):
                 yield reader, indices
+
+    def latest(self) -> StoreReader:
+        return self.dataset_reader or StoreReader(Store.open(self.stores[-1].path))
+
+    def limited(self, span: range) -> range:
+        return range(max(span.start, self.limits.start), min(span.stop, self.limits.stop))
+
+    def unlimited(self) -> "StoredCamera":
+        """Return the camera with all the frames of its stores, however its dataset has been narrowed."""
+        store = self.dataset_reader and self.dataset_reader.tracked_store
+        return replace(self, limits=ALWAYS, dataset_reader=StoreReader(store) if store else None)
 
     @cached_property
     def first_shape(self) -> tuple[int, int]:
@@ -77,7 +94,7 @@ class StoredCamera:
             sized = (
                 drawn_on(stored, store.layout.shape)
                 for store in self._readable(self._history)
-                for stored in (*store.provenance.regions.values(), *StoreReader(store).ignored.values())
+                for stored in store.provenance.drawings
                 if split_frame_size(stored)[0] == text
             )
             self._sized_regions[text] = next(sized, text)
@@ -107,7 +124,7 @@ class StoredCamera:
                 if path.is_dir():
                     self.warn(f"The frame size of one day of camera {self.name} is unknown: {error}")
 
-    def _open_stores(self, span: range, backwards: bool) -> Iterator[Store]:
+    def open_stores(self, span: range, backwards: bool = False) -> Iterator[Store]:
         """Yield the stores that may have frames in `span`, without opening those whose dates are far from it."""
         seen = set()
         for day, path in self.stores[::-1] if backwards else self.stores:
@@ -125,7 +142,7 @@ class StoredCamera:
                 seen.add((first, last))
                 yield store
 
-    def _check(self, reader: StoreReader) -> None:
+    def check(self, reader: StoreReader) -> None:
         """Raise if a store cannot be used, and warn if only a part of it can."""
         has_zone = bool(reader.settings.get("timezone"))
         if reader.layout.dated != self.calendar.dated or has_zone != bool(self.calendar.zone):
@@ -137,7 +154,7 @@ class StoredCamera:
             raise reader.damage_error("a coordinate or the metadata")
         if reader.damage.shards:
             self.warn(f"{reader.path} has damaged shards, which count as not observed until the next run mends them")
-        if not self.dataset_reader and (published := len(reader.times)) < reader.layout.count:
+        if not self.dataset_reader and (published := reader.store.published()) < reader.layout.count:
             self.warn(f"{reader.path} is unfinished: only {published:,} of its {reader.layout.count:,} frames count")
 
 

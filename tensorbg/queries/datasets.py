@@ -50,6 +50,19 @@ class DatasetReader(StoreReader):
     def cell(self) -> int:
         return max(self.shape)
 
+    @cached_property
+    def tracked_store(self) -> Store | None:
+        """Loading or thinning a dataset leaves its masks as the store has them. Finding that out reads them all."""
+        if self.origin is None or not np.isin(self.times, self.origin.times).all():
+            return None
+        indices = np.searchsorted(self.origin.times, self.times)
+        for chunk in chunks_of(range(len(indices))):
+            valid = self.valid(chunk)
+            wanted = indices[chunk.start : chunk.stop][valid]
+            if len(wanted) and not np.array_equal(self.masks(chunk)[valid], self.origin.values("mask", wanted)):
+                return None
+        return self.origin.store
+
     def values(self, name: str, where: Any) -> NDArray[Any]:
         return self._dataset[name].variable[where].values > 0  # `Dataset.where` turns booleans into floats and NaN.
 
@@ -98,12 +111,12 @@ def camera_of(dataset: xr.Dataset) -> StoredCamera:
     ):
         raise TensorbgError("the dataset no longer has whole frames; give the part that you want as a region")
     reader = DatasetReader(dataset)
+    limits = range(reader.times[0], reader.times[-1] + 1) if len(reader.times) else range(0)
     if reader.origin and len(reader.times) and _is_untouched(dataset.mask) and _is_untouched(dataset.valid):
-        limits = range(reader.times[0], reader.times[-1] + 1)
         indices = reader.origin.indices(limits)
         if np.array_equal(reader.origin.times[indices.start : indices.stop], reader.times):
             return replace(camera, dataset_reader=reader.origin, limits=limits)
-    return replace(camera, dataset_reader=reader)
+    return replace(camera, dataset_reader=reader, limits=limits)
 
 
 def region_mask(dataset: xr.Dataset, region: RegionLike) -> xr.DataArray:

@@ -64,6 +64,11 @@ class StoreReader:
         return self.store.damage()
 
     @property
+    def tracked_store(self) -> Store | None:
+        """The store whose tracks describe these masks, if there is one."""
+        return self.store
+
+    @property
     def cell(self) -> int:
         """The side in pixels of the cells of `counts`."""
         return self.layout.cell

@@ -28,9 +28,15 @@ class QueryRegions:
         known = {name for camera in cameras for name in camera.regions | camera.ignored}
         for name, text in (*watched.items(), *ignored.items()):
             if not text and name not in known and (name != WHOLE or name in ignored):
+                if any(name in camera.lines for camera in cameras):
+                    raise TensorbgError(f"{name!r} is a line, not a region; count at it with `tensorbg count --line`")
                 stored = f"use {', '.join([*sorted(known), WHOLE])}, or " if known else ""
                 raise TensorbgError(f"there is no stored region {name!r}; {stored}write NAME=left,top,right,bottom")
         return cls(watched, ignored)
+
+    def or_whole(self) -> "QueryRegions":
+        """Return the same, but with the whole frame in place of the stored regions as the default."""
+        return QueryRegions(self.watched or {WHOLE: ""}, self.ignored)
 
     def names(self, camera: StoredCamera) -> list[str]:
         """Return the regions to answer for. By default these are the camera's stored ones, or else the whole frame."""
@@ -75,23 +81,34 @@ class QueryRegions:
             yield name, mask
 
 
-def _sized(name: str, typed: str, camera: StoredCamera, reader: StoreReader) -> str:
-    """Return the text of a typed region, or else of a stored one, with the frame size that it was drawn on."""
-    if not typed:
-        latest = camera.with_drawn_size((camera.ignored | camera.regions)[name])
-        own = (reader.ignored | reader.store.provenance.regions).get(name)
-        # After the proportions have changed and a region has been drawn anew, the older days keep their own.
-        return camera.with_drawn_size(own) if own and not _fits(latest, reader) else latest
-    for stored in (camera.ignored | camera.regions).values():
+def stored_with_size(latest: str, own: str | None, camera: StoredCamera, reader: StoreReader) -> str:
+    """Return a stored drawing with the frame size that it was drawn on, given the latest store's and this store's.
+
+    After the proportions have changed and it has been drawn anew, the older days keep their own.
+    """
+    latest = camera.with_drawn_size(latest)
+    return camera.with_drawn_size(own) if own and not _fits(latest, reader) else latest
+
+
+def typed_with_size(what: str, typed: str, camera: StoredCamera, reader: StoreReader) -> str:
+    """Return a drawing that was given to a query with the frame size that it was drawn on. Warnings call it `what`."""
+    for stored in camera.drawings:
         if split_frame_size(stored)[0] == typed:  # The run was given the same, perhaps in the same config file.
             return camera.with_drawn_size(stored)
     if not drawn_size(typed) and reader.shape != camera.first_shape:
         camera.warn(
-            f"Camera {camera.name} changes its frame size. Region {name!r} is taken to be drawn on its first frames, "
+            f"Camera {camera.name} changes its frame size. {what} is taken to be drawn on its first frames, "
             f"of {_size_text(camera.first_shape)}; if it is not, end its corners with a size, as in "
             f"@{_size_text(reader.shape)}"
         )
     return drawn_on(typed, camera.first_shape)
+
+
+def _sized(name: str, typed: str, camera: StoredCamera, reader: StoreReader) -> str:
+    if typed:
+        return typed_with_size(f"Region {name!r}", typed, camera, reader)
+    own = (reader.ignored | reader.store.provenance.regions).get(name)
+    return stored_with_size((camera.ignored | camera.regions)[name], own, camera, reader)
 
 
 def _misplaced_by_run(camera: StoredCamera, reader: StoreReader) -> dict[str, str]:

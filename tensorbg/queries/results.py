@@ -1,26 +1,49 @@
 """The questions that a store, a dataset or a whole archive answers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
-from tensorbg.keywords import AreaLike, DurationLike, EventKeywords, RegionLike, TimeLike
+from tensorbg.keywords import (
+    AreaLike,
+    DurationLike,
+    EventKeywords,
+    GroundLike,
+    LineLike,
+    RegionLike,
+    TimeLike,
+    TrackKeywords,
+)
 from tensorbg.queries.cameras import StoredCamera, find_cameras, select_cameras
+from tensorbg.queries.drawings import QueryLines
 from tensorbg.queries.questions.activity import activity_table
 from tensorbg.queries.questions.area import lazy_area
 from tensorbg.queries.questions.event_rules import EventRules
 from tensorbg.queries.questions.event_table import event_table
-from tensorbg.queries.questions.events import Findings, find_events
+from tensorbg.queries.questions.events import Findings, find_events, observed_runs
 from tensorbg.queries.questions.heatmap import lazy_heatmap
 from tensorbg.queries.questions.objects import object_table
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.times import duration
+from tensorbg.queries.tracks.counts import (
+    LINE_KEYS,
+    MOVEMENT_KEYS,
+    Passages,
+    Tally,
+    count_table,
+    line_passages,
+    movement_passages,
+)
+from tensorbg.queries.tracks.loading import warn_of_empty_answer
+from tensorbg.queries.tracks.selection import Selected, TrackFilter
+from tensorbg.queries.tracks.table import box_table, track_table
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.plurals import counted
 from tensorbg_storage.backends.paths import Location, S3Path
-from tensorbg_storage.regions import WHOLE
+from tensorbg_storage.regions import WHOLE, read_ground
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -84,7 +107,7 @@ class Results:
     def events(
         self, region: RegionLike | None = None, *, ignore: RegionLike | None = None, **rules: Unpack[EventKeywords]
     ) -> pd.DataFrame:
-        """List the stretches of time in which something moved.
+        """List the stretches of time in which objects were there. If there is none, a warning says what was set aside.
 
         Parameters
         ----------
@@ -100,7 +123,7 @@ class Results:
         pandas.DataFrame
             A row for each event that touches the time range, in order of time. It has the event's `id`, `camera` and
             `region`, the times and frames of its start, end and peak, its `duration` in seconds, its area and box at
-            the peak in pixels, and the file in which it starts.
+            the peak in pixels, the file in which it starts, and the list of the ids of its `tracks`.
         """
         parsed = EventRules.of(**rules)
         return self.event_table(self.findings(region, ignore, parsed, peaks=True), parsed.pad)
@@ -132,6 +155,133 @@ class Results:
         if rules.get("pad"):
             raise TensorbgError("pad is for listing events; activity counts them as they are")
         return activity_table(self.findings(region, ignore, EventRules.of(**rules), peaks=False), self.span, interval)
+
+    def tracks(
+        self,
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        line: LineLike | None = None,
+        ground: GroundLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> pd.DataFrame:
+        """List the objects, each followed from when it came until it went.
+
+        Parameters
+        ----------
+        region
+            Only the objects that were in one of these regions. By default, all objects.
+        ignore
+            Regions to leave out, with the objects that stay within them.
+        line
+            Lines, for each of which a column says which way an object crossed it. By default, the stored lines.
+        ground
+            Points of the ground plane. By default, those that are stored with the camera, if any.
+        **rules
+            Which tracks count.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each track that touches the time range, in order of time. It has its `id` and `camera`, its times
+            and frames, its entry and exit points, `direction`, size, `speed` in pixels a second, the seconds in each
+            given or stored region, and its best frame with its box there. With a ground plane it also has `distance_m`
+            and `speed_kmh`.
+        """
+        chosen, plane, tables = TrackFilter.of(self.cameras, region, ignore, rules), read_ground(ground), []
+        lines = QueryLines.of(self.cameras, line)
+        for camera in filter(chosen.regions.names, self.cameras):
+            selected = chosen.select(camera, self.span)
+            tables.append(track_table(selected, chosen, lines, plane))
+            if not len(selected.numbers):
+                observed_runs(camera, self.span)  # This warns if nothing was observed.
+                warn_of_empty_answer(camera, "tracks", selected.set_aside)
+        return pd.concat(tables).sort_values("start_time", kind="stable", ignore_index=True)
+
+    def boxes(
+        self, region: RegionLike | None = None, *, ignore: RegionLike | None = None, **rules: Unpack[TrackKeywords]
+    ) -> pd.DataFrame:
+        """List the box of each track in each frame. A busy day has tens of millions, so narrow the time range.
+
+        Parameters
+        ----------
+        region, ignore, **rules
+            As for `tracks`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each frame in the time range and each track in it: its `camera`, `time`, `frame` and `id`, its
+            box (`left`, `top`, `right`, `bottom`) and `area` in pixels, and `seen`, which is false while it is hidden.
+        """
+        chosen = TrackFilter.of(self.cameras, region, ignore, rules)
+        cameras = filter(chosen.regions.names, self.cameras)
+        return pd.concat([box_table(chosen.select(each, self.span), self.span) for each in cameras], ignore_index=True)
+
+    def counts(
+        self,
+        line: LineLike | None = None,
+        interval: DurationLike | None = None,
+        *,
+        region: RegionLike | None = None,
+        ignore: RegionLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> pd.DataFrame:
+        """Count the objects that cross lines, in each direction. One that dithers on a line counts once.
+
+        Parameters
+        ----------
+        line
+            The lines. By default, those that are stored with each camera.
+        interval
+            The length of the intervals, as for `activity`. By default, the totals are given.
+        region, ignore, **rules
+            As for `tracks`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `camera`, `line`, `direction` and interval, with its `time`, `count` and `seconds_observed`.
+            The directions are rightward and leftward in the picture, or downward and upward. The count is missing
+            (`pandas.NA`) if nothing was observed.
+        """
+        chosen, lines = TrackFilter.of(self.cameras, region, ignore, rules), QueryLines.of(self.cameras, line)
+        if not (cameras := [each for each in self.cameras if lines.names(each) and chosen.regions.names(each)]):
+            raise TensorbgError(
+                "there is no line to count at; give --line NAME=x1,y1,x2,y2, or two regions to count movements between"
+            )
+        return self._count(cameras, chosen, lambda found: line_passages(found, chosen, lines), LINE_KEYS, interval)
+
+    def movements(
+        self,
+        region: RegionLike | None = None,
+        interval: DurationLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        **rules: Unpack[TrackKeywords],
+    ) -> pd.DataFrame:
+        """Count the objects that go from one region to another, such as the turning movements at a junction.
+
+        Parameters
+        ----------
+        region
+            Two or more regions. By default, those that are stored with each camera.
+        interval, ignore, **rules
+            As for `counts`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As for `counts`, with `origin` and `destination` in place of `line` and `direction`. An object counts once:
+            from the first region that it is in to the last of the others, at the time when it reaches that.
+        """
+        chosen = TrackFilter.of(self.cameras, region, ignore, rules)
+        if not (cameras := [camera for camera in self.cameras if len(chosen.regions.names(camera)) > 1]):
+            raise TensorbgError(
+                "movements go from one region to another, so give at least two; "
+                "to count what crosses a line, give it as --line NAME=x1,y1,x2,y2 and not as a region"
+            )
+        return self._count(cameras, chosen, lambda found: movement_passages(found, chosen), MOVEMENT_KEYS, interval)
 
     def objects(
         self,
@@ -229,6 +379,25 @@ class Results:
         """List the events of all cameras in order of time."""
         tables = [event_table(camera, found, pad) for camera, found in findings]
         return pd.concat(tables).sort_values(["start_time", "id"], ignore_index=True)
+
+    def _count(
+        self,
+        cameras: list[StoredCamera],
+        chosen: TrackFilter,
+        passages_of: Callable[[Selected], Passages],
+        keys: tuple[str, str],
+        interval: DurationLike | None,
+    ) -> pd.DataFrame:
+        duration(interval or 0, "interval")  # A mistake should be reported before the stores are read.
+        tallies = []
+        for camera in cameras:
+            selected = chosen.select(camera, self.span)
+            tallies.append(Tally(camera, observed_runs(camera, self.span), passages_of(selected)))
+            if not any(map(len, tallies[-1].passages.values())):
+                if len(selected.numbers):
+                    selected.set_aside.append(f"{counted(len(selected.numbers), 'object')} that went another way")
+                warn_of_empty_answer(camera, "counts", selected.set_aside)
+        return count_table(tallies, keys, self.span, interval)
 
     def _one_camera(self, question: str) -> StoredCamera:
         if len(self.cameras) > 1:

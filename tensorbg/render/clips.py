@@ -1,6 +1,5 @@
 """Saving events as short videos, or as their best frames."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -27,7 +26,7 @@ CRF = 18  # A clip may serve as evidence, and should look like its source.
 class SavedClips:
     written: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)  # files that were there already
-    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by the event's id
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by the name of the event or track
 
 
 class StoreFrames(NamedTuple):
@@ -58,8 +57,7 @@ def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame
     saved, finder, is_new = SavedClips(), _FrameFinder(results), not folder.exists()
     for event, path in zip(events.itertuples(), paths, strict=True):
         pieces = finder.peak(event) if best_frame else finder.whole(event)
-        title, mark = _title(event, pieces), outputs.read_mark(path)
-        if os.path.lexists(path) and not overwrite and (mark is None or mark.title == title):
+        if outputs.is_kept(path, title := _title(event, pieces), overwrite):
             saved.kept.append(path)
             continue
         try:

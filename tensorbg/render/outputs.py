@@ -28,8 +28,10 @@ from tensorbg_storage.store.store import Store, is_store
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 PAGE_SUFFIXES = (".html", ".htm")
+CHART_SUFFIXES = (*IMAGE_SUFFIXES, ".svg")
 COMMENT = "made by tensorbg"  # Images and the demo's video carry this comment. Clips and overlays carry NOT_FOOTAGE.
 GENERATOR_TAG = b'<meta name="generator" content="tensorbg report">'
+SVG_COMMENT = f"<!-- {COMMENT} -->".encode()
 PAGE_HEAD = 1024  # bytes at the start of a page that are searched for the tag
 JPEG_QUALITY = 95
 
@@ -57,24 +59,36 @@ def checked_file(given: Location, suffixes: Collection[str], *, overwrite: bool,
     """
     path = outside_stores(given)
     if path.suffix.lower() not in suffixes or (path.exists() and not path.is_file()):
-        raise TensorbgError(f"cannot write {path}: give -o a file whose name ends in {', '.join(suffixes)}")
+        raise TensorbgError(f"cannot write {path}: give a file whose name ends in {', '.join(suffixes)}")
     refuse_footage([path], footage)
     if os.path.lexists(path) and not overwrite and read_mark(path) is None:
         raise TensorbgError(
-            f"{path} exists and tensorbg did not write it; give -o another name, or add --overwrite to replace it"
+            f"{path} exists and tensorbg did not write it; give another name, or add --overwrite to replace it"
         )
     return path
+
+
+def checked_folder(given: Location) -> Path:
+    """Return the path of a folder that a command may write its files into. It need not exist."""
+    if (folder := outside_stores(given)).exists() and not folder.is_dir():
+        raise TensorbgError(f"{folder} is a file; give a folder")
+    return folder
+
+
+def is_kept(path: Path, title: str, overwrite: bool) -> bool:
+    """Whether a file in such a folder stays. Our own are replaced if their titles show that they are out of date."""
+    return os.path.lexists(path) and not overwrite and ((mark := read_mark(path)) is None or mark.title == title)
 
 
 def outside_stores(given: Location) -> Path:
     """Return the path of an output file or folder, if it is on a disk and outside every store."""
     if not given or isinstance(path := parse_path(given), S3Path):
-        raise TensorbgError(f"-o {str(given)!r} is not on a disk; give a local path")
+        raise TensorbgError(f"the output {str(given)!r} is not on a disk; give a local path")
     # The path may be a link that leads into a store, or a link in a store that leads out of it.
     for real in Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name):
         for folder in real, *real.parents:
             if is_store(folder):
-                raise TensorbgError(f"{path} is within the store {folder}; give -o a place outside it")
+                raise TensorbgError(f"{path} is within the store {folder}; give a place outside it")
     return path
 
 
@@ -109,7 +123,7 @@ def refuse_footage(outputs: Iterable[Path], footage: Iterable[AnyPath]) -> None:
     existing |= {_file_id(path.resolve().parent): path for path in existing.values() if is_image(path)}
     for source in footage:
         if not isinstance(source, S3Path) and source.exists() and (path := existing.get(_file_id(source))):
-            raise TensorbgError(f"{path} is an input, and would be lost; give -o another place")
+            raise TensorbgError(f"{path} is an input, and would be lost; give another place")
 
 
 def _file_id(path: Path) -> tuple[int, int]:
@@ -123,9 +137,9 @@ def read_mark(path: Path) -> Mark | None:
         return None
     suffix, tags = path.suffix.lower(), {}
     with suppress(OSError, ValueError, Image.DecompressionBombError):
-        if suffix in PAGE_SUFFIXES:
+        if suffix in (*PAGE_SUFFIXES, ".svg"):
             with path.open("rb") as page:
-                return Mark() if GENERATOR_TAG in page.read(PAGE_HEAD) else None
+                return Mark() if (SVG_COMMENT if suffix == ".svg" else GENERATOR_TAG) in page.read(PAGE_HEAD) else None
         if suffix in VIDEO_SUFFIXES:
             tags = read_tags(path)
         else:
@@ -145,7 +159,7 @@ def writing(path: Path) -> Iterator[Path]:
     except OSError as error:
         if error.filename not in map(str, (path, *path.parents)):  # The block also reads footage and stores.
             raise
-        raise TensorbgError(f"cannot write {path}: {error.strerror}; give -o another place") from None
+        raise TensorbgError(f"cannot write {path}: {error.strerror}; give another place") from None
 
 
 def save_image(path: Path, image: Image.Image, title: str = "") -> None:

@@ -1,4 +1,4 @@
-"""A video of a store's footage with its masks laid over it."""
+"""A video of a store's footage with its masks, and perhaps its tracks, laid over it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,7 +12,9 @@ from tensorbg.queries.questions.area import bounding_box
 from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.results import Results
 from tensorbg.queries.times import clock_text
+from tensorbg.queries.tracks.loading import CameraTracks
 from tensorbg.render.outputs import writing
+from tensorbg.render.trails import TrailPainter
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.regions import Mask
@@ -28,7 +30,7 @@ LEAST_CAPTIONED_ROWS = 240  # A caption would hide too much of a smaller frame.
 CAPTION_SIZE = 1 / 22  # of the frame's height
 
 
-def write_overlay(results: Results, output: Path) -> int:
+def write_overlay(results: Results, output: Path, with_tracks: bool = False) -> int:
     """Write every stored frame of the time range, with the gaps closed up, and return the number of frames."""
     if len(results.cameras) > 1:
         names = ", ".join(camera.name for camera in results.cameras)
@@ -39,7 +41,8 @@ def write_overlay(results: Results, output: Path) -> int:
         steps.append(reader.step)
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
-    frames = (frame for _, reader, rows in results.readers() for frame in _overlaid(results, reader, rows))
+    tracks = CameraTracks.read(results.cameras[0], results.span) if with_tracks else None
+    frames = (frame for _, reader, rows in results.readers() for frame in _overlaid(results, reader, rows, tracks))
     with writing(output) as temporary, closing(frames):
         return write_video(temporary, frames, SECOND / steps[0], crf=CRF, tags={"comment": NOT_FOOTAGE})
 
@@ -52,11 +55,12 @@ def _check_footage_exists(reader: StoreReader, rows: range) -> None:
             reader.playback.part(recording)
 
 
-def _overlaid(results: Results, reader: StoreReader, rows: range) -> Iterator[OutputFrame]:
+def _overlaid(results: Results, reader: StoreReader, rows: range, tracks: CameraTracks | None) -> Iterator[OutputFrame]:
     @lru_cache(1)
     def clock(second: int) -> str:
         return clock_text(results.calendar.shown([second * SECOND])[0])
 
+    painter = tracks and TrailPainter(tracks, reader.shape)
     numbers = reader.frames[rows.start : rows.stop]
     frames, displays = reader.playback.frames(numbers), reader.playback.displays(numbers)
     columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows)
@@ -67,6 +71,8 @@ def _overlaid(results: Results, reader: StoreReader, rows: range) -> Iterator[Ou
             caption += " damaged"
         elif mask is not None:
             _tint((y, u, v), mask)
+        if painter:
+            painter.paint((y, u, v), int(reader.times[row]))
         if len(y) >= LEAST_CAPTIONED_ROWS:
             _add_caption((y, u, v), caption)
         yield OutputFrame((y, u, v), reader.step, display)

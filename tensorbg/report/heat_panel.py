@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.drawings import QueryLines
 from tensorbg.queries.questions.heatmap import heatmap
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
@@ -22,10 +23,10 @@ RAMP = np.array([(70, 60, 200, 0), (130, 50, 190, 140), (225, 70, 110, 175), (25
 
 
 class Outline(NamedTuple):
-    """A region as the page draws it."""
+    """A region or a line as the page draws it."""
 
     name: str
-    kind: str  # "watched" or "ignored"
+    kind: str  # "watched", "ignored" or "line"
     path: str  # for SVG, in pixels
     is_polygon: bool
     label: tuple[float, float]  # x and y, in per cent
@@ -43,7 +44,9 @@ class HeatPanel(NamedTuple):
     since: int | None  # when the map begins, if earlier frames had other proportions
 
 
-def heat_panel(camera: StoredCamera, regions: QueryRegions, span: range, images: bool) -> HeatPanel | None:
+def heat_panel(
+    camera: StoredCamera, regions: QueryRegions, lines: QueryLines, span: range, images: bool
+) -> HeatPanel | None:
     """Describe the panel on the frames of the latest store in `span`. Returns None if there is no such store."""
     readers = camera.readers(span, backwards=True)
     if (latest := next(readers, None)) is None:
@@ -75,7 +78,8 @@ def heat_panel(camera: StoredCamera, regions: QueryRegions, span: range, images:
         hottest=float(shares.max()),
         outlines=[
             _outline(name, kind, text, reader.shape) for kind, each in drawn for name, text in each.items() if text
-        ],
+        ]
+        + [_line_outline(name, ends, reader.shape) for name, ends in lines.ends(camera, reader).items()],
         since=since,
     )
 
@@ -100,6 +104,11 @@ def _outline(name: str, kind: str, text: str, shape: tuple[int, int]) -> Outline
     path = _strips(mask) if points is None else "M" + "L".join(f"{x:g} {y:g}" for x, y in points) + "Z"
     y, x = (100 * float(np.average(np.arange(n) + 0.5, weights=mask.sum(1 - axis))) / n for axis, n in enumerate(shape))
     return Outline(name, kind, path, points is not None, (round(x, 1), round(y, 1)))
+
+
+def _line_outline(name: str, ends: np.ndarray, shape: tuple[int, int]) -> Outline:
+    x, y = (100 * ends.mean(axis=0) / shape[::-1]).clip(3, 97).round(1).tolist()
+    return Outline(name, "line", "M{:g} {:g}L{:g} {:g}".format(*ends.ravel()), True, (x, y))
 
 
 def _strips(mask: Mask) -> str:

@@ -54,6 +54,7 @@ def event_rows(
             clock_text(event.start_time, 1),
             event.duration,
             event.peak_area,
+            len(event.tracks),
             PurePath(event.source).name if sources else "",
             clock_text(pd.Timedelta(seconds=event.source_seconds)) if sources else "",
             thumbnails.pictures.get(event.Index, ""),

@@ -28,7 +28,7 @@ def test_the_typed_keywords_are_the_settings_and_options():
     assert get_type_hints(RunKeywords).keys() == settings | StoreOptions.model_fields.keys()
     of_fields = {name for name in settings if name.startswith("tensor_")}
     assert get_type_hints(SegmentKeywords).keys() == (settings - of_fields) | ArrayOptions.model_fields.keys()
-    assert get_type_hints(EventKeywords).keys() == EventRules.__dataclass_fields__.keys()
+    assert get_type_hints(EventKeywords).keys() == EventRules.__dataclass_fields__.keys() - {"counts_hidden"}
 
 
 def test_importing_is_cheap_and_queries_need_no_flows():

@@ -53,7 +53,7 @@ def test_events_in_any_polygon_are_exact(asked, blotches, seed):
     inside[:, :, 30:33] = False
     areas, options = inside.sum((1, 2)), {"ignore": "30,0,33,45", "threshold": 6, "min_area": 15, "max_area": 70}
     runs = [run for [run] in ndimage.find_objects(ndimage.label(areas >= 6)[0]) if 15 <= areas[run].max() <= 70]
-    events = asked.events(corners, merge=0, min_duration=0, **options)
+    events = asked.events(corners, all_motion=True, merge=0, min_duration=0, **options)
     assert runs
     assert spans(events) == [(run.start, run.stop - 1) for run in runs]
     assert events.peak_frame.tolist() == [run.start + areas[run].argmax() for run in runs]
@@ -67,7 +67,7 @@ def test_events_in_any_polygon_are_exact(asked, blotches, seed):
         y, x = np.nonzero(inside[event.peak_frame] & boxed)
         assert (event.left, event.top, event.right, event.bottom) == (x.min(), y.min(), x.max() + 1, y.max() + 1)
     np.testing.assert_array_equal(asked.area(corners, ignore="30,0,33,45"), areas)
-    activity = asked.activity("1h", corners, merge=0, min_duration=0, **options)
+    activity = asked.activity("1h", corners, all_motion=True, merge=0, min_duration=0, **options)
     assert activity.iloc[0, 3:].tolist() == [70, pytest.approx(sum(r.stop - r.start for r in runs) / 10), len(runs)]
 
 
@@ -98,7 +98,7 @@ def test_summaries_are_plain_variables_and_spare_the_masks(tmp_path, monkeypatch
     np.testing.assert_array_equal(ds.heat, ds.mask.coarsen(time=300).sum())
     masks_of = StoreReader.masks
     monkeypatch.setattr(StoreReader, "masks", lambda self, part, box: read.append(part) or masks_of(self, part, box))
-    assert spans(ds.tensorbg.events([(0, 0), (35, 0), (30, 40), (0, 40)])) == [(100, 400)]
+    assert spans(ds.tensorbg.events([(0, 0), (35, 0), (30, 40), (0, 40)], all_motion=True)) == [(100, 400)]
     assert read == [range(100, 120)]  # for the box
 
 
@@ -142,7 +142,8 @@ def test_the_accessor_keeps_to_the_dataset_that_it_is_given(tmp_path):
 def test_the_rules(tmp_path, options, expected):
     masks = blocks(200, (0, 0), (30, 40), (51, 60), (72, 80), (100, 100), (150, 160, 0, 0, 40, 30), (199, 199))
     masks[120:140, 3, 3:6] = True  # a speck
-    assert spans(xr.open_zarr(write_store(tmp_path / "s.zarr", masks)).tensorbg.events(**options)) == expected
+    ds = xr.open_zarr(write_store(tmp_path / "s.zarr", masks))
+    assert spans(ds.tensorbg.events(all_motion=True, **options)) == expected
 
 
 @pytest.fixture(scope="module")
@@ -161,20 +162,29 @@ def archive(tmp_path_factory):
 
 
 def test_events_cross_files_and_midnight_but_not_gaps(archive):
-    events = tensorbg.open_results(archive, "gate").events(merge=10)
+    events = tensorbg.open_results(archive, "gate").events(all_motion=True, merge=10)
     assert spans(events) == [(590, 610), (1194, 99), (100, 150)]
     assert events.id.tolist() == [f"gate_20260301T{time}Z" for time in ("225859.000", "225959.900", "230015.000")]
     assert events.start_time[1] == pd.Timestamp("2026-03-01 23:59:59.9", tz="Europe/Berlin")
     assert events.loc[1, ["source", "source_frame", "source_seconds"]].tolist() == ["/recordings/1.mp4", 594, 59.4]
     assert (events.store[1][-7:], events.end_store[1][-7:]) == ("01.zarr", "02.zarr")
-    assert spans(tensorbg.open_results(archive / "gate").events()) == [(590, 610), (1194, 0), (90, 99), (100, 150)]
+    assert spans(tensorbg.open_results(archive / "gate").events(all_motion=True)) == [
+        (590, 610),
+        (1194, 0),
+        (90, 99),
+        (100, 150),
+    ]
     for since in "2026-03-02", "2026/03/02 00:00:01", "20260302", "2026-03-01T23:00Z", np.datetime64("2026-03-01T23"):
         assert (
-            tensorbg.open_results(archive / "gate/{date}.zarr", since=since).events(merge=10).id.tolist()
+            tensorbg.open_results(archive / "gate/{date}.zarr", since=since)
+            .events(all_motion=True, merge=10)
+            .id.tolist()
             == events.id[1:].tolist()
         )
-    assert len(tensorbg.open_results(archive, until="2026-03-01").events(merge=10)) == 2
-    assert len(tensorbg.open_results(archive, "gate", "2026-03-02 00:00:12 UTC+1", "2026/03").events()) == 1
+    assert len(tensorbg.open_results(archive, until="2026-03-01").events(all_motion=True, merge=10)) == 2
+    assert (
+        len(tensorbg.open_results(archive, "gate", "2026-03-02 00:00:12 UTC+1", "2026/03").events(all_motion=True)) == 1
+    )
 
 
 def test_times_that_cannot_be_put_together_are_refused(archive, tmp_path):
@@ -208,7 +218,7 @@ def test_no_events_comes_with_a_warning_where_nothing_was_seen(archive, tmp_path
 
 
 def test_nothing_moved_is_not_camera_down(archive):
-    table = tensorbg.open_results(archive).activity("1h").set_index(["camera", "time"])
+    table = tensorbg.open_results(archive).activity("1h", all_motion=True).set_index(["camera", "time"])
     nan = np.nan
     np.testing.assert_array_equal(
         table.loc["gate"].iloc[:, 1:], [[120, 2.7, 2], [19.9, 6.1, 2], [0, nan, nan], [0, nan, nan]]

@@ -4,13 +4,17 @@ import json
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from tensorbg.cli.options import EVERYTHING, USUAL, Filter, Scope
 from tensorbg_core.errors import TensorbgError
 
+if TYPE_CHECKING:
+    from tensorbg.queries.results import Results
+
+ABBREVIATIONS = ("idf1", "idp", "idr", "mota", "motp")
 TOLERANCE = "2"  # seconds: people note a time to the second, and a little late
 
 
@@ -20,12 +24,13 @@ def evaluate(
     /,
     *,
     events: Path | None = None,
+    tracks: Path | None = None,
     tolerance: str | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     scope: Scope = EVERYTHING,
     chosen: Filter = USUAL,
 ) -> None:
-    """Score the masks of a store against true masks, or its events against a list of times.
+    """Score a store's masks against true masks, its events against a list of times, or its tracks against true ones.
 
     Parameters
     ----------
@@ -35,24 +40,57 @@ def evaluate(
         A folder in the layout of CDnet, with groundtruth/gt000001.png and so on.
     events
         A CSV file of what really happened: a start in each row, and perhaps an end, a camera and a region.
+    tracks
+        True tracks in the format of MOTChallenge: frame (from 1), id, left, top, width and height in each row.
     tolerance
         How far from a listed time an event may be. By default, 2 seconds.
     as_json
         Print JSON.
     """
-    if events is not None and sequence is None:
+    if sum(truth is not None for truth in (sequence, events, tracks)) != 1:
+        raise TensorbgError(
+            "give one thing to compare with: a folder of true masks, --events truth.csv, or --tracks gt.txt"
+        )
+    if events is not None:
         from tensorbg.evaluation.matching import compare
         from tensorbg.evaluation.printing import print_comparison
 
         print_comparison(compare(store, scope.open(store), events, tolerance or TOLERANCE, chosen.keywords()), as_json)
-    elif events is not None or sequence is None:
-        raise TensorbgError("give one thing to compare with: a folder of true masks, or --events truth.csv")
-    elif Path(sequence).is_file():
-        raise TensorbgError(f"{sequence} is not a folder of true masks; for a list of times, put --events before it")
+    elif tracks is not None:
+        if (
+            tolerance
+            or chosen.threshold
+            or chosen.merge
+            or chosen.pad
+            or chosen.region
+            or chosen.ignore
+            or chosen.config
+        ):
+            raise TensorbgError(
+                "true tracks are compared in the whole frame; leave out regions and the options of events"
+            )
+        _score_tracks(scope.open(store), tracks, chosen, as_json)
+    elif sequence is None or Path(sequence).is_file():
+        raise TensorbgError(
+            f"{sequence} is not a folder of true masks; for a list of times, put --events before it, "
+            "and for true tracks, --tracks"
+        )
     elif (scope, chosen, tolerance) != (EVERYTHING, USUAL, None):
         raise TensorbgError("true masks are compared whole; leave out the options other than --json, or give --events")
     else:
         _score_masks(store, sequence, as_json)
+
+
+def _score_tracks(results: "Results", path: Path, chosen: Filter, as_json: bool) -> None:
+    from tensorbg.evaluation.printing import print_scores
+    from tensorbg.evaluation.tracks import evaluate_tracks
+
+    rules = {key: getattr(chosen, key) for key in ("min_area", "max_area", "min_duration", "all_motion")}
+    scores = evaluate_tracks(results, path, rules)
+    if as_json:
+        print(json.dumps(scores))
+    else:
+        print_scores({name.upper() if name in ABBREVIATIONS else name: score for name, score in scores.items()})
 
 
 def _score_masks(store: str, sequence: str, as_json: bool) -> None:

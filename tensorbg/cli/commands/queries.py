@@ -10,7 +10,7 @@ Format = Annotated[Literal["table", "csv", "json"], Parameter(name="--format")]
 
 
 def events(store: str, /, *, form: Format = "table", scope: Scope = EVERYTHING, chosen: Filter = USUAL) -> None:
-    """List when something moved.
+    """List when objects were there.
 
     Parameters
     ----------

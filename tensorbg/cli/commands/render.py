@@ -4,7 +4,7 @@ import os
 import sys
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
@@ -13,13 +13,20 @@ from tensorbg_core.errors import PARTIAL, TensorbgError
 from tensorbg_core.plurals import counted
 
 if TYPE_CHECKING:
+    from tensorbg.render.clips import SavedClips
     from tensorbg_core.settings import Settings
 
 MOST_SENSITIVITIES = 8
 
 
 def render(
-    store: str, /, *, output: Annotated[str, Parameter(alias="-o")], overwrite: bool = False, scope: Scope = EVERYTHING
+    store: str,
+    /,
+    *,
+    output: Annotated[str, Parameter(alias="-o")],
+    tracks: Annotated[bool, Parameter(alias="--trails")] = False,
+    overwrite: bool = False,
+    scope: Scope = EVERYTHING,
 ) -> None:
     """Write a video of the footage with its masks laid over it.
 
@@ -29,6 +36,8 @@ def render(
         A store, or an archive folder of them.
     output
         The video to write, such as out.mp4.
+    tracks
+        Also draw each object's box, its id and its trail of the last 3 seconds.
     overwrite
         Replace the file even if tensorbg did not write it.
     """
@@ -39,7 +48,7 @@ def render(
     results = scope.open(store)
     footage = outputs.recorded_footage(results.cameras)
     path = outputs.checked_file(output, SUFFIXES, overwrite=overwrite, footage=footage)
-    print(f"Wrote {counted(write_overlay(results, path), 'frame')} to {path}")
+    print(f"Wrote {counted(write_overlay(results, path, tracks), 'frame')} to {path}")
 
 
 def clips(
@@ -71,20 +80,25 @@ def clips(
     from tensorbg.render import outputs
     from tensorbg.render.clips import with_ids, write_clips
 
-    if (folder := outputs.outside_stores(output)).exists() and not folder.is_dir():
-        raise TensorbgError(f"{folder} is a file; give -o a folder")
-    results = scope.open(store)
+    folder, results = outputs.checked_folder(output), scope.open(store)
     events = with_ids(results.events(**chosen.keywords()), ids)
-    done = write_clips(results, events, folder, best_frame, overwrite)
+    if events.empty:
+        print("No events.")
+        return 0
+    return tell_saved(write_clips(results, events, folder, best_frame, overwrite), folder, sys.stdout)
+
+
+def tell_saved(done: "SavedClips", folder: Path, stream: TextIO) -> int:
+    """Say what became of the files for a folder, and return the exit status."""
     if done.skipped and not done.written and not done.kept:
         (name, reason), *others = done.skipped.items()
         more = f" or the {len(others):,} others" if others else ""
         raise TensorbgError(f"cannot save {name}{more}: {reason}")
     for name, reason in done.skipped.items():
         print(f"tensorbg: skipped {name}:", *reason.splitlines(), file=sys.stderr)
-    print(f"Wrote {counted(len(done.written), 'file')} to {folder}" if len(events) else "No events.")
+    print(f"Wrote {counted(len(done.written), 'file')} to {folder}", file=stream)
     if done.kept:
-        print(f"Kept {counted(len(done.kept), 'file')} from before, which --overwrite would replace")
+        print(f"Kept {counted(len(done.kept), 'file')} from before, which --overwrite would replace", file=stream)
     return PARTIAL if done.skipped else 0
 
 

@@ -1,11 +1,11 @@
 """The options that decide what counts as an event."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, inf, prod
 from typing import NamedTuple
 
-from tensorbg.keywords import AreaLike, DurationLike
+from tensorbg.keywords import AreaLike, DurationLike, EventKeywords
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.times import duration
 from tensorbg_core.errors import TensorbgError
@@ -40,6 +40,7 @@ class AreaLimits(NamedTuple):
     threshold: int
     least: float
     most: float
+    graze: float = 0  # An object must have this many pixels in the region, or half of its box.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class EventRules:
     min_duration: int | None
     merge: int
     pad: int
+    all_motion: bool
+    counts_hidden: bool  # Unless `merge` is given, an object that is out of sight for a while makes no pause.
 
     @classmethod
     def of(
@@ -62,10 +65,13 @@ class EventRules:
         min_duration: DurationLike | None = None,
         merge: DurationLike | None = None,
         pad: DurationLike | None = None,
+        all_motion: bool | None = None,
         **unknown: object,
     ) -> "EventRules":
         if unknown:
-            raise TensorbgError(f"unknown option {min(unknown)!r}: use one of {', '.join(cls.__dataclass_fields__)}")
+            raise TensorbgError(
+                f"unknown option {min(unknown)!r}: use one of {', '.join(EventKeywords.__annotations__)}"
+            )
         return cls(
             threshold=_parse_area(threshold, "threshold"),
             min_area=_parse_area(min_area, "min_area"),
@@ -73,12 +79,21 @@ class EventRules:
             min_duration=None if min_duration is None else duration(min_duration, "min_duration"),
             merge=duration(PAUSE if merge is None else merge, "merge"),
             pad=duration(pad or 0, "pad"),
+            all_motion=bool(all_motion),
+            counts_hidden=merge is None,
         )
 
     @property
     def flicker(self) -> int:
         """Activity that adds up to less time than this does not count."""
         return FLICKER if self.min_duration is None else min(FLICKER, self.min_duration)
+
+    def object_limits(self, camera: StoredCamera, region: Mask) -> AreaLimits:
+        """Return the limits for objects. By default any size counts, since the tracker has set the specks aside."""
+        if self.threshold or self.min_area:
+            return self.area_limits(camera, region)
+        limits = replace(self, threshold=GivenArea(0, False)).area_limits(camera, region)
+        return limits._replace(graze=MIN_AREA.pixels(region.size, int(region.sum())))
 
     def area_limits(self, camera: StoredCamera, region: Mask) -> AreaLimits:
         """Return the limits for a region (y, x) of one store. Given pixels are of the camera's first frame size."""

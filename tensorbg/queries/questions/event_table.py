@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.questions.events import Event, Findings
@@ -21,9 +22,9 @@ def event_table(camera: StoredCamera, found: Findings, pad: int) -> pd.DataFrame
     names = [name for name, events in found.events.items() for _ in events]
     events = [event for events in found.events.values() for event in events]
     peaks = [event.peak for event in events]
-    first = _locate_frames(camera, [max(e.run.start - pad, e.recording.start) for e in events], after=True)
-    last = _locate_frames(camera, [min(e.run.last + pad, e.recording.last) for e in events], after=False)
-    peak_frames = _locate_frames(camera, [peak.time for peak in peaks], after=True)
+    starts = [max(event.run.start - pad, event.recording.start) for event in events]
+    first, peak_frames = locate_frames(camera, [starts, [peak.time for peak in peaks]], after=True)
+    [last] = locate_frames(camera, [[min(event.run.last + pad, event.recording.last) for event in events]], after=False)
     columns = {
         "id": text_column([_event_id(camera, name, event) for name, event in zip(names, events, strict=True)]),
         "camera": text_column([camera.name] * len(events)),
@@ -42,6 +43,7 @@ def event_table(camera: StoredCamera, found: Findings, pad: int) -> pd.DataFrame
         "source_seconds": np.round(first["offset"] / SECOND, 3),
         "store": text_column(first["store"]),
         "end_store": text_column(last["store"]),
+        "tracks": text_column([event.tracks for event in events]),
     }
     return pd.DataFrame(columns)
 
@@ -51,14 +53,17 @@ def text_column(values: Any) -> pd.Series:
     return pd.Series(values, dtype=object)
 
 
-def _locate_frames(camera: StoredCamera, times: list[int], after: bool) -> dict[str, np.ndarray]:
-    """Describe the first frame at or `after` each time, or else the last frame at or before it."""
-    wanted, pending = np.array(times, np.int64), np.ones(len(times), np.bool_)
-    columns = {name: np.zeros(len(times), np.int64) for name in ("time", "stop", "frame", "source_frame", "offset")}
-    columns |= {name: np.empty(len(times), object) for name in ("source", "store")}
-    if not times:
-        return columns
-    for reader, _ in camera.readers(range(min(times) - SEARCHED, max(times) + SEARCHED), backwards=not after):
+def locate_frames(camera: StoredCamera, times: ArrayLike, after: bool) -> list[dict[str, np.ndarray]]:
+    """Describe the first frame at or `after` each time, or else the last frame at or before it.
+
+    `times` has several rows, so that the stores are read once for all. The result has some columns for each row.
+    """
+    wanted = np.array(times, np.int64)
+    pending = np.ones(wanted.shape, np.bool_)
+    columns = {name: np.zeros(wanted.shape, np.int64) for name in ("time", "stop", "frame", "source_frame", "offset")}
+    columns |= {name: np.empty(wanted.shape, object) for name in ("source", "store")}
+    span = range(wanted.min() - SEARCHED, wanted.max() + SEARCHED) if wanted.size else None
+    for reader, _ in camera.readers(span, backwards=not after) if span else ():
         indices = np.searchsorted(reader.times, wanted) if after else np.searchsorted(reader.times, wanted, "right") - 1
         here = pending & (indices >= 0) & (indices < len(reader.times))
         if not here.any():
@@ -73,7 +78,7 @@ def _locate_frames(camera: StoredCamera, times: list[int], after: bool) -> dict[
         columns["offset"][here] = reader.times[indices] - [source.start for source in sources]
         columns["source"][here] = [source.path for source in sources]
         columns["store"][here] = reader.path
-    return columns
+    return [{name: column[row] for name, column in columns.items()} for row in range(len(wanted))]
 
 
 def _event_id(camera: StoredCamera, region: str, event: Event) -> str:
@@ -84,11 +89,11 @@ def _event_id(camera: StoredCamera, region: str, event: Event) -> str:
     else:
         minutes, milliseconds = divmod(start, 60_000)
         moment = f"{minutes // 60:02}{minutes % 60:02}{milliseconds / 1000:06.3f}"
-    name = f"{_safe_name(camera.name)}_{moment}"
-    return name if region == WHOLE else f"{name}_{_safe_name(region)}"
+    name = f"{safe_name(camera.name)}_{moment}"
+    return name if region == WHOLE else f"{name}_{safe_name(region)}"
 
 
-def _safe_name(name: str) -> str:
+def safe_name(name: str) -> str:
     """Keep only letters, digits and hyphens. A name that this changes gets a checksum, so that it stays distinct."""
     safe = re.sub(r"[^\w-]+", "-", name).strip("-")[:40]
     return safe if safe == name else f"{safe}-{zlib.crc32(ascii(name).encode()):08x}".lstrip("-")

@@ -1,13 +1,13 @@
 """Find events. Times are in nanoseconds.
 
-A frame is active if its region holds enough foreground, and consecutive active frames form a burst. Bursts that are
-only a frame or two apart are joined first, and dropped as flicker if they still add up to too little. What remains is
-joined across pauses into events.
+A frame is active if its region holds enough pixels of objects or, with `all_motion`, of any foreground. Consecutive
+active frames form a burst. Bursts that are only a frame or two apart are joined first, and dropped as flicker if they
+still add up to too little. What remains is joined across pauses into events.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from tensorbg.queries.questions.event_rules import AreaLimits, EventRules
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import thread_map
+from tensorbg.queries.tracks.loading import NO_TRACKS, CameraTracks, warn_of_empty_answer
+from tensorbg.queries.tracks.object_areas import ObjectAreas
+from tensorbg_core.plurals import counted
 from tensorbg_core.regions import Mask
 from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.packed import Integers
@@ -44,6 +47,7 @@ class Burst(NamedTuple):
     is_large: bool  # Some frame reaches `min_area`.
     is_too_large: bool  # Some frame exceeds `max_area`.
     peak: Peak | None
+    tracks: tuple[int | str, ...] = ()  # the ids of its objects
 
 
 class Event(NamedTuple):
@@ -58,6 +62,10 @@ class Event(NamedTuple):
     def peak(self) -> Peak:
         return max((burst.peak for burst in self.bursts if burst.peak), key=lambda peak: peak.share)
 
+    @property
+    def tracks(self) -> list[int | str]:
+        return list(dict.fromkeys(track for burst in self.bursts for track in burst.tracks))
+
 
 @dataclass
 class Findings:
@@ -65,6 +73,7 @@ class Findings:
 
     observed: list[FrameRun]  # the valid frames
     events: dict[str, list[Event]]  # by region
+    set_aside: list[str]  # how much was left out, and why; only if there is no event
 
 
 def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, span: range, peaks: bool) -> Findings:
@@ -72,11 +81,15 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
 
     The times that are read are widened until each event is whole, so that neither it nor its id depends on `span`.
     """
+    if not rules.all_motion and camera.dataset_reader and not camera.dataset_reader.tracked_store:
+        camera.warn(f"All motion counts, scenery too, because {NO_TRACKS}")
+        rules = replace(rules, all_motion=True)
     before = after = MARGIN + rules.merge
     near = rules.merge + MARGIN // 2
     while True:
         read = range(max(span.start - before, ALWAYS.start), min(span.stop + after, ALWAYS.stop))
-        observed, bursts = _scan(camera, regions, rules, read, peaks)
+        tracks = None if rules.all_motion else CameraTracks.read(camera, read)
+        observed, bursts = _scan(camera, regions, rules, read, tracks, peaks)
         recordings = _join_recordings(observed)
         found = {
             name: [event for event in _group(own, recordings, rules) if _touches(event.run, span)]
@@ -91,28 +104,74 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
             before *= MARGIN_GROWTH
         if may_end_later:
             after *= MARGIN_GROWTH
+    _warn_if_unobserved(camera, observed, span)
+    passed = {name: [event for event in events if _passes(event, rules)] for name, events in found.items()}
+    set_aside = [] if any(passed.values()) else _set_aside(sum(map(len, found.values())), tracks, span)
+    warn_of_empty_answer(camera, "events", set_aside)
+    return Findings(observed, passed, set_aside)
+
+
+def observed_runs(camera: StoredCamera, span: range) -> list[FrameRun]:
+    """Return the runs of valid frames in `span`."""
+    observed = []
+    for reader, indices in camera.readers(span):
+        observed += _timed(reader, indices.start + _true_runs(reader.valid(indices), _gaps(reader, indices)))
+    _warn_if_unobserved(camera, observed, span)
+    return observed
+
+
+def _warn_if_unobserved(camera: StoredCamera, observed: list[FrameRun], span: range) -> None:
     if not any(run.start < span.stop and run.stop > span.start for run in observed):
         camera.warn(f"Camera {camera.name} observed nothing" + ("" if span == ALWAYS else " in this time range"))
-    return Findings(observed, {name: [e for e in events if _passes(e, rules)] for name, events in found.items()})
+
+
+def _set_aside(unfit: int, tracks: CameraTracks | None, span: range) -> list[str]:
+    """Say what moved in a time range that has no event, given the number of events that the rules left out."""
+    reasons = tracks.scenery_text(span) if tracks else []
+    if unfit:
+        reasons.append(f"{counted(unfit, 'event')} of another size or duration")
+    elif tracks and (objects := int((tracks.touching(span) & tracks.is_object).sum())):
+        reasons.append(f"{counted(objects, 'object')} outside the regions, or too small or brief in them")
+    return reasons
 
 
 def _scan(
-    camera: StoredCamera, regions: QueryRegions, rules: EventRules, span: range, peaks: bool
+    camera: StoredCamera,
+    regions: QueryRegions,
+    rules: EventRules,
+    span: range,
+    tracks: CameraTracks | None,
+    peaks: bool,
 ) -> tuple[list[FrameRun], dict[str, list[Burst]]]:
-    """Return the runs of valid frames in `span`, and the bursts of each region."""
+    """Return the runs of valid frames in `span`, and the bursts of each region. With no `tracks`, masks are read."""
     observed: list[FrameRun] = []
     bursts: dict[str, list[Burst]] = {name: [] for name in regions.names(camera)}
     for reader, indices in camera.readers(span):
-        valid, all_but_last = reader.valid(indices), np.arange(indices.start, indices.stop - 1)
-        gaps = reader.times[all_but_last + 1] > reader.deadlines(all_but_last)
+        valid, gaps = reader.valid(indices), _gaps(reader, indices)
         valid_runs = indices.start + _true_runs(valid, gaps)
         observed += _timed(reader, valid_runs)
         for name, region in regions.masks(camera, reader):
-            limits, areas = rules.area_limits(camera, region), RegionAreas(reader, indices, region)
-            runs = indices.start + _true_runs(areas.at_least(limits.threshold) & valid, gaps)
-            runs = runs[_may_outlast_flicker(reader, runs, valid_runs, rules.flicker)]
-            bursts[name] += _measure_bursts(areas, runs - indices.start, _timed(reader, runs), limits, peaks)
+            if tracks:
+                limits = rules.object_limits(camera, region)
+                objects = ObjectAreas(tracks, reader, indices, region, limits.graze, rules.counts_hidden)
+                is_active = objects.areas[indices.start : indices.stop] >= limits.threshold
+                runs = indices.start + _true_runs(is_active & valid, gaps)
+                bursts[name] += _object_bursts(objects, runs, _timed(reader, runs), limits, peaks)
+            else:
+                limits, areas = rules.area_limits(camera, region), RegionAreas(reader, indices, region)
+                runs = indices.start + _true_runs(areas.at_least(limits.threshold) & valid, gaps)
+                runs = runs[_may_outlast_flicker(reader, runs, valid_runs, rules.flicker)]
+                bursts[name] += _measure_bursts(areas, runs - indices.start, _timed(reader, runs), limits, peaks)
     return observed, bursts
+
+
+def _gaps(reader: StoreReader, indices: range) -> Mask:
+    """Return whether a gap in the recording follows each frame but the last."""
+    steps = np.diff(reader.times[indices.start : indices.stop])
+    gaps = steps > SECOND  # No shorter step is a gap.
+    long = indices.start + np.flatnonzero(gaps)
+    gaps[long - indices.start] = reader.times[long + 1] > reader.deadlines(long)
+    return gaps
 
 
 def _true_runs(flags: Mask, gaps: Mask) -> Integers:
@@ -152,6 +211,15 @@ def _measure_bursts(
         return Burst(timed[number], is_large, is_too_large, peak)
 
     return thread_map(measure, range(len(runs)))
+
+
+def _object_bursts(
+    objects: ObjectAreas, runs: Integers, timed: list[FrameRun], limits: AreaLimits, peaks: bool
+) -> list[Burst]:
+    largest = objects.largest(runs)
+    columns: list[Any] = [timed, (largest >= limits.least).tolist(), (largest > limits.most).tolist()]
+    columns += [objects.peaks(runs), objects.track_ids(runs)] if peaks else [[None] * len(runs)]
+    return [Burst(*values) for values in zip(*columns, strict=True)]
 
 
 def _join_recordings(observed: list[FrameRun]) -> list[FrameRun]:

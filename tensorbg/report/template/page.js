@@ -13,8 +13,8 @@ const ORDERS = {
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const events = data.events.map(([id, series, time, when, seconds, area, file, position, picture]) => (
-  { id, series, time, when, seconds, area, file, position, picture }
+const events = data.events.map(([id, series, time, when, seconds, area, objects, file, position, picture]) => (
+  { id, series, time, when, seconds, area, objects, file, position, picture }
 ));
 const names = data.series.map(([camera, region]) => (region === "all" ? camera : `${camera} · ${region}`));
 const list = { matching: [], page: 0, period: null };
@@ -63,6 +63,31 @@ function addTicks(chart, ticks, y) {
   }
 }
 
+// `observed` is a share of the bar's time, and `filled` a share of its height.
+function addBar(chart, box, observed, filled) {
+  if (observed) add(chart, "rect", { ...box, class: "still" });
+  if (observed < FULLY) add(chart, "rect", { ...box, class: observed ? "unseen partly" : "unseen" });
+  if (filled) {
+    const height = Math.max(box.height * filled, 2), width = box.width - (box.width > 5);
+    add(chart, "rect", { ...box, y: box.height - height, height, width, class: "moved" });
+  }
+}
+
+function drawCounts(parent, { title, counts, shares }) {
+  const { labels, ticks } = data.counts, height = 60;
+  const most = largest(data.counts.series.map((series) => largest(series.counts))), total = counts.reduce((a, b) => a + b);
+  const summary = total ? `${number(total)} in all, tallest bar ${number(largest(counts))}` : "none";
+  add(add(parent, "h3", {}, `${title} `), "span", {}, largest(shares) ? summary : "not observed");
+  const chart = add(parent, "svg", { class: "chart", height: height + 20, role: "img", "aria-label": "Counts" });
+  const step = chart.clientWidth / labels.length;
+  labels.forEach((label, n) => {
+    const box = { x: n * step, width: step, y: 0, height };
+    addBar(chart, box, shares[n], counts[n] / most);
+    add(add(chart, "rect", { ...box, class: "target" }), "title", {}, `${label}: ${shares[n] ? counts[n] : "not observed"}`);
+  });
+  addTicks(chart, ticks.map(([n, label]) => [n * step, label]), height);
+}
+
 function drawBars(parent, series, index) {
   const { edges, labels, ticks } = data.timeline;
   const most = largest(series.active), height = names.length > 1 ? 60 : 96;
@@ -72,13 +97,7 @@ function drawBars(parent, series, index) {
   const step = chart.clientWidth / labels.length;
   labels.forEach((label, n) => {
     const box = { x: n * step, width: step, y: 0, height }, [start, stop] = [edges[n], edges[n + 1]];
-    const share = (1000 * series.observed[n]) / Math.max(stop - start, 1);
-    if (share) add(chart, "rect", { ...box, class: "still" });
-    if (share < FULLY) add(chart, "rect", { ...box, class: share ? "unseen partly" : "unseen" });
-    if (series.active[n]) {
-      const tall = Math.max((height * series.active[n]) / most, 2), width = step - (step > 5);
-      add(chart, "rect", { ...box, y: height - tall, height: tall, width, class: "moved" });
-    }
+    addBar(chart, box, (1000 * series.observed[n]) / Math.max(stop - start, 1), series.active[n] / most);
     const holds = (event) => event.time < stop && event.time + 1000 * event.seconds > start;
     addTarget(chart, box, series, n, { label, index, holds });
   });
@@ -126,6 +145,8 @@ function touchesHour(event, start) {
 function drawCharts() {
   byId("timeline").replaceChildren();
   data.timeline.series.forEach((series, index) => drawBars(byId("timeline"), series, index));
+  byId("count-bars")?.replaceChildren();
+  data.counts?.series.forEach((series) => drawCounts(byId("count-bars"), series));
   if (data.hours) drawHours();
 }
 
@@ -156,7 +177,8 @@ function addCard(event) {
   const card = add(byId("cards"), "li"), aside = (text) => add(card, "p", { class: "quiet", title: text }, text);
   if (event.picture) add(card, "img", { src: event.picture, alt: "The event at its largest" });
   add(card, "p", { class: "when" }, event.when);
-  add(card, "p", {}, `${lengthText(event.seconds)} · ${number(event.area)} px`);
+  add(card, "p", {}, `${lengthText(event.seconds)} · ${number(event.area)} px`
+    + (event.objects ? ` · ${counted(event.objects, "object")}` : ""));
   if (names.length > 1) add(card, "p", {}, names[event.series]);
   if (event.file) aside(`${event.position} in ${event.file}`);
   aside(event.id);

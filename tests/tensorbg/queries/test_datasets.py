@@ -80,8 +80,16 @@ def test_lazy_answers_can_be_sent_to_a_cluster(store, released):
 
 
 QUESTIONS = {
-    "mask": [lambda of: of.events(), lambda of: of.objects(), lambda of: of.area("11,11,15,15").compute()],
-    "foreground_count": [lambda of: of.events(), lambda of: of.activity(), lambda of: of.objects()],
+    "mask": [
+        lambda of: of.events(all_motion=True),
+        lambda of: of.objects(),
+        lambda of: of.area("11,11,15,15").compute(),
+    ],
+    "foreground_count": [
+        lambda of: of.events(all_motion=True),
+        lambda of: of.activity(all_motion=True),
+        lambda of: of.objects(),
+    ],
     "heat": [lambda of: of.heatmap().compute()],
 }
 

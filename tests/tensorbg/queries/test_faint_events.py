@@ -1,4 +1,4 @@
-"""Objects that are found only now and then, and specks beside them."""
+"""Events of all motion: foreground that is found only now and then, and specks beside it."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from stores import blocks, write_store
 
 
 def events_of(tmp_path, masks, **options):
-    return tensorbg.open_results(write_store(tmp_path / "s.zarr", masks, rate=25)).events(**options)
+    return tensorbg.open_results(write_store(tmp_path / "s.zarr", masks, rate=25)).events(all_motion=True, **options)
 
 
 @pytest.mark.parametrize(("every", "expected"), [(2, [[50, 248]]), (3, [[50, 248]]), (12, [])])
@@ -20,7 +20,7 @@ def test_frames_add_up_across_midnight(tmp_path):
     for day, start, active in (1, "2026-03-01T23:59:58", (44, 46, 48)), (2, "2026-03-02T00:00:00", (1, 3)):
         masks = blocks(50, *((frame, frame) for frame in active))
         write_store(tmp_path / f"2026-03-0{day}.zarr", masks, [(start, 50)], rate=25)
-    assert tensorbg.open_results(tmp_path).events().duration.tolist() == [0.4]
+    assert tensorbg.open_results(tmp_path).events(all_motion=True).duration.tolist() == [0.4]
 
 
 @pytest.mark.parametrize(

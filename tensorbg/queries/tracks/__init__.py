@@ -1,0 +1,6 @@
+"""Questions about tracks. They read only the stored paths, and no mask.
+
+- `loading` reads a camera's tracks, and `paths` interpolates their boxes.
+- `presence` finds when a box is in a region, which gives events and `selection` its tracks.
+- `table` lists tracks, with the speeds from `travel`. `counts` sums up `crossings` and movements between regions.
+"""

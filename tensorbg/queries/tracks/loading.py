@@ -1,0 +1,109 @@
+"""Read the tracks of a camera around a time range."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.times import length_text
+from tensorbg.queries.tracks.paths import Paths
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.plurals import counted
+from tensorbg_core.tracking.columns import SIDES, Flags, Integers
+from tensorbg_storage.daily import split_date
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.store.store import Store
+from tensorbg_storage.tracks.reading import joined_tracks
+from tensorbg_storage.tracks.updating import has_current_tracks
+
+REACH = 3600 * SECOND  # Stores within this time of a range are read too, for the tracks that cross midnight.
+NO_TRACKS = "the dataset's masks are not those of its store, so the store's tracks do not describe them"
+
+
+@dataclass(frozen=True)
+class CameraTracks:
+    """The tracks of consecutive stores. A track's number is its row in `table`, whose columns are the stored ones."""
+
+    camera: StoredCamera
+    stores: list[Store]
+    table: pd.DataFrame
+    paths: Paths
+
+    @classmethod
+    def read(cls, camera: StoredCamera, span: range) -> "CameraTracks":
+        """Read at least the tracks that touch `span`."""
+        if camera.dataset_reader is None:
+            stores = list(camera.open_stores(range(span.start - REACH, span.stop + REACH)))
+        elif store := camera.dataset_reader.tracked_store:
+            stores = [store]
+        else:
+            raise TensorbgError(f"{NO_TRACKS}; open the store again, and use `ignore` to leave out a place")
+        for store in stores:
+            camera.check(StoreReader(store))
+            if not has_current_tracks(store) and store.sealed():
+                camera.warn(
+                    f"{store.folder.path} has no stored tracks, so each question works them out from its masks; "
+                    "`tensorbg upgrade` stores them"
+                )
+        tracks = joined_tracks(stores)
+        columns = {name: column.to_numpy() for name, column in tracks.paths.items()}
+        boxes = np.stack([columns[side] for side in SIDES], axis=1, dtype=np.float32)
+        paths = Paths(columns["track"], columns["time"], boxes, columns["area"], columns["seen"])
+        return cls(camera, stores, tracks.table, paths)
+
+    @property
+    def is_object(self) -> Flags:
+        return (self.table.kind == "object").to_numpy()
+
+    def column(self, name: str) -> NDArray[np.generic]:
+        return self.table[name].to_numpy()
+
+    def touching(self, span: range) -> Flags:
+        """Return whether each track is there at some time in `span`, within the camera's limits."""
+        span = self.camera.limited(span)
+        return ((self.table.first_time < span.stop) & (self.table.last_time >= span.start)).to_numpy()
+
+    def by_store(self, numbers: Integers) -> Iterator[tuple[StoreReader, Integers]]:
+        """Divide tracks by the store in which they begin. All of a track is in the pixels of that store."""
+        homes = self.column("store")[numbers]
+        for home in np.unique(homes).tolist():
+            yield StoreReader(self.stores[home]), numbers[homes == home]
+
+    def by_frames(self, numbers: Integers) -> Iterator[tuple[StoreReader, Integers]]:
+        """Yield each store with those of the tracks that have frames in it."""
+        for reader in map(StoreReader, self.stores) if len(numbers) else ():
+            if len(reader.times) and len(own := numbers[self.within(reader)[numbers]]):
+                yield reader, own
+
+    def within(self, reader: StoreReader) -> Flags:
+        """Return whether each track has frames in a store."""
+        return ((self.table.first_time <= reader.times[-1]) & (self.table.last_time >= reader.times[0])).to_numpy()
+
+    def ids(self, numbers: Integers) -> list[int | str]:
+        """Return the ids that users see. Each store counts from 1, so the ids of a daily store begin with its date."""
+        days = [split_date(store.folder.path)[0] if store.layout.dated else None for store in self.stores]
+        prefixes = [day and f"{day:%Y%m%d}" for day in days]
+        pairs = zip(self.column("store")[numbers].tolist(), self.column("id")[numbers].tolist(), strict=True)
+        return [f"{prefixes[home]}_{own}" if prefixes[home] else own for home, own in pairs]
+
+    def scenery_text(self, span: range) -> list[str]:
+        """Say how much scenery there was in `span`, and why it is scenery. The list is empty if there was none."""
+        scenery, span = self.table[self.touching(span) & ~self.is_object], self.camera.limited(span)
+        if scenery.empty:
+            return []
+        starts, stops = (scenery[name].to_numpy().clip(span.start, span.stop) for name in ("first_time", "last_time"))
+        covered = np.maximum.accumulate(np.append(starts[0], stops))
+        length = int((covered[1:] - np.maximum(starts, covered[:-1])).sum())
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in scenery.reason.value_counts().items() if count)
+        during = f" during {length_text(length)}" if length >= SECOND // 10 else ""
+        return [f"{counted(len(scenery), 'track')} of scenery{during} ({reasons}), which --all-motion counts"]
+
+
+def warn_of_empty_answer(camera: StoredCamera, lacking: str, set_aside: list[str]) -> None:
+    """Tell the user what was left out of an answer that has no `lacking`, if anything was."""
+    if set_aside:
+        camera.warn(f"Camera {camera.name} has no {lacking}. Set aside: {'; '.join(set_aside)}")

@@ -1,0 +1,96 @@
+"""Find the frames in which tracks are in a region, without visiting each frame of each track.
+
+An object's pixels are taken to be spread evenly over its box. Between two points of a path, the box stays within the
+box around both. If that lies wholly inside or outside the region, all those frames are settled at once. Otherwise the
+frames are divided and tried again.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorbg.keywords import Anchor
+from tensorbg.queries.tracks.paths import Paths, anchor_points
+from tensorbg_core.regions import Mask
+from tensorbg_core.tracking.columns import Flags, Floats, Integers, ranges
+
+BRANCHES = 8  # the parts into which unsettled frames are divided
+
+
+class Stays(NamedTuple):
+    """Runs of frames in which a track is in a region, in no order. A track has several, which may adjoin."""
+
+    point: Integers  # the point of the path that the run follows
+    first: Integers  # index of the first frame
+    last: Integers
+    share: Floats  # of the box that is in the region
+
+    def take(self, rows: Flags | Integers) -> "Stays":
+        return Stays(self.point[rows], self.first[rows], self.last[rows], self.share[rows])
+
+
+def all_stays(paths: Paths, times: Integers) -> Stays:
+    """Return the frames from each point of the paths to the next, among the frames that have these `times`."""
+    ends = np.maximum(paths.time[paths.following], paths.time + 1)
+    first, last = np.searchsorted(times, paths.time), np.searchsorted(times, ends) - 1
+    return Stays(np.arange(len(first)), first, last, np.ones(len(first))).take(first <= last)
+
+
+def box_stays(paths: Paths, times: Integers, region: Mask) -> Stays:
+    """Return when the boxes overlap a region (y, x), in the frames that have these `times`."""
+    unsettled = all_stays(paths, times)
+    if region.all():
+        return unsettled
+    sums = np.pad(region.cumsum(1, np.int32).cumsum(0, np.int32), ((1, 0), (1, 0)))
+    settled = [unsettled.take(np.arange(0))]
+    while len(unsettled.point):
+        unsettled = unsettled._replace(share=_shares_of_hulls(paths, times, unsettled, sums))
+        unsettled = unsettled.take(unsettled.share > 0)
+        is_settled = (unsettled.share == 1) | (unsettled.first == unsettled.last)
+        settled.append(unsettled.take(is_settled))
+        unsettled = _divided(unsettled.take(~is_settled))
+    return Stays._make(map(np.concatenate, zip(*settled, strict=True)))
+
+
+def anchor_stays(paths: Paths, times: Integers, region: Mask, anchor: Anchor) -> Stays:
+    """Return when the anchors of the boxes are in a region."""
+    points = anchor_points(paths.boxes, anchor)
+    return box_stays(replace(paths, boxes=np.hstack([points - 0.5, points + 0.5], dtype=np.float32)), times, region)
+
+
+def without_grazes(paths: Paths, stays: Stays, least: float) -> Stays:
+    """Leave out the tracks that never have half of their box, or `least` pixels, in the region.
+
+    The corners of a box are mostly empty, so such a track has probably only passed by.
+    """
+    is_well_in = (stays.share >= 0.5) | (stays.share * paths.area[stays.point] >= least)
+    tracks = paths.track[stays.point]
+    return stays if is_well_in.all() else stays.take(np.isin(tracks, tracks[is_well_in], kind="table"))
+
+
+def whole_pixels(boxes: Floats) -> NDArray[np.int32]:
+    """Round boxes so that none loses its width or height."""
+    return np.floor(boxes + 0.5).astype(np.int32)
+
+
+def _shares_of_hulls(paths: Paths, times: Integers, stays: Stays, sums: NDArray[np.int32]) -> Floats:
+    """Return the share in the region of the box around each run's boxes. `sums` is the region's summed-area table."""
+    one = other = whole_pixels(paths.interpolate(paths.boxes, stays.point, times[stays.first]))
+    if (stays.first < stays.last).any():
+        other = whole_pixels(paths.interpolate(paths.boxes, stays.point, times[stays.last]))
+    size = np.array(sums.shape[::-1]) - 1
+    left, top = np.minimum(one[:, :2], other[:, :2]).clip(0, size).T
+    right, bottom = np.maximum(one[:, 2:], other[:, 2:]).clip(0, size).T
+    inside = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return inside / np.maximum((right - left) * (bottom - top), 1)
+
+
+def _divided(stays: Stays) -> Stays:
+    lengths = stays.last - stays.first + 1
+    counts = np.minimum(lengths, BRANCHES)
+    owners, part = ranges(np.zeros_like(counts), counts)
+    parts, lengths, counts = stays.take(owners), lengths[owners], counts[owners]
+    first, stop = (parts.first + number * lengths // counts for number in (part, part + 1))
+    return parts._replace(first=first, last=stop - 1)
