@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from tensorbg_core.tracking.assignment import assign
 from tensorbg_core.tracking.columns import (
     SIDES,
     Columns,
@@ -66,11 +66,10 @@ def _matches(earlier: TrackTables, later: TrackTables, seam: Seam) -> tuple[Inte
     misses = np.min([np.linalg.norm((moved - velocity * elapsed) / size, axis=2) for velocity in velocities], axis=0)
     resized = np.abs(extents(new) - extents(old)) / size
     differ = (earlier.tracks["reason"][ending, None] > 0) != (later.tracks["reason"][beginning] > 0)
-    costs = np.minimum(misses + resized.mean(2) / 2 + MISMATCH * differ, REACH + MISMATCH)
-    costs[misses > REACH] = REACH + MISMATCH
-    rows, columns = linear_sum_assignment(costs)
-    fits = costs[rows, columns] < REACH + MISMATCH
-    return ending[rows[fits]], beginning[columns[fits]]
+    rows, columns = np.nonzero(misses <= REACH)
+    costs = (misses + resized.mean(2) / 2 + MISMATCH * differ)[rows, columns]
+    chosen = assign(rows, columns, costs, REACH + MISMATCH)
+    return ending[rows[chosen]], beginning[columns[chosen]]
 
 
 def _velocities(paths: Columns, points: Integers, step: int) -> Floats:

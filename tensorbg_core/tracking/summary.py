@@ -2,7 +2,17 @@
 
 import numpy as np
 
-from tensorbg_core.tracking.columns import SIDES, Columns, Floats, boxes_of, centres, extents, group_bounds, take
+from tensorbg_core.tracking.columns import (
+    SIDES,
+    Columns,
+    Floats,
+    boxes_of,
+    centres,
+    extents,
+    group_bounds,
+    ranges,
+    take,
+)
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, TrackTables, typed
 from tensorbg_core.tracking.thinning import thinned
 from tensorbg_core.tracking.timing import FrameTimes
@@ -12,6 +22,9 @@ FLAWED = 0.1  # what a view is worth if the frame's edge cuts it, or if it share
 
 def summarise(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> TrackTables:
     """Make the tables from the rows that `linking.link` gave for the frames of `clock`, of this (height, width)."""
+    firsts, lasts = group_bounds(rows["track"])
+    in_order = np.argsort(rows["index"][firsts], kind="stable")
+    rows = take(rows, ranges(firsts[in_order], lasts[in_order] + 1)[1])
     firsts, lasts = group_bounds(rows["track"])
     track, place = np.repeat(np.arange(len(firsts)), lasts - firsts + 1), rows["index"] - clock.first
     rows = rows | {"track": track, "time": clock.times[place], "frame": clock.frames[place]}
@@ -41,5 +54,5 @@ def summarise(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> Track
         table["log_tensor"] = sums / table["tensor_samples"][:, None]
     kept = np.zeros(len(track), bool)
     kept[best] = True
-    paths = take({name: rows[name] for name in PATH_COLUMNS}, thinned(rows, kept))
+    paths = take({name: rows[name] for name in PATH_COLUMNS}, thinned(rows, kept, shape))
     return TrackTables(typed(table, TRACK_COLUMNS), typed(paths, PATH_COLUMNS))

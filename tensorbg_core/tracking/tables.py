@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorbg_core.tracking.columns import SIDES, Columns, Integers, ranges
 
-VERSION = 2
+VERSION = 3
 COMPONENT_COUNT = 15  # of a structure tensor
 
 
@@ -16,8 +16,9 @@ class Reason(IntEnum):
 
     OBJECT = 0  # It is not.
     SWAYING = 1  # It moves all the time and gets nowhere.
-    RESTLESS = 2  # It keeps no shape.
-    BRIEF = 3
+    FLICKERING = 2  # It goes on and off in one place.
+    RESTLESS = 3  # It keeps no shape.
+    BRIEF = 4
 
 
 REASONS = tuple(reason.name.lower() if reason else "" for reason in Reason)

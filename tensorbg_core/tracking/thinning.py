@@ -5,12 +5,14 @@ import numpy as np
 from tensorbg_core.simd.compiler import kernel
 from tensorbg_core.tracking.columns import SIDES, Columns, Flags, Floats, boxes_of, extents
 
-BOX_TOLERANCE = 0.05  # of the box's width or height, or a pixel if that is more
-AREA_TOLERANCE = 0.2
+BOX_TOLERANCE = 0.1  # of the box's width or height, or a pixel if that is more
+FRAME_TOLERANCE = 0.006  # of the frame's longer side. Outlines jitter by this much, so small boxes are allowed it,
+SMALL_BOX_TOLERANCE = 0.3  # up to this share of their own size.
+AREA_TOLERANCE = 0.4
 SCENERY_TOLERANCE = 5  # times as much; its outline changes with every frame, and nobody follows it
 
 
-def thinned(rows: Columns, kept: Flags) -> Flags:
+def thinned(rows: Columns, kept: Flags, shape: tuple[int, int]) -> Flags:
     """Choose the points of each path, given boxes in order of track and time, and those that must be `kept`."""
     kept = kept.copy()
     changes = (rows["track"][1:] != rows["track"][:-1]) | (rows["seen"][1:] != rows["seen"][:-1])
@@ -18,7 +20,9 @@ def thinned(rows: Columns, kept: Flags) -> Flags:
     kept[:-1] |= changes
     kept[:1] = kept[-1:] = True
     values = np.stack([rows[name] for name in (*SIDES, "area")], axis=1).astype(np.float64)
-    tolerances = np.column_stack([np.tile(BOX_TOLERANCE * extents(boxes_of(rows)), 2), AREA_TOLERANCE * rows["area"]])
+    sides = extents(boxes_of(rows))
+    sides = np.clip(FRAME_TOLERANCE * max(shape), BOX_TOLERANCE * sides, SMALL_BOX_TOLERANCE * sides)
+    tolerances = np.column_stack([sides, sides, AREA_TOLERANCE * rows["area"]])
     tolerances[rows["reason"] > 0] *= SCENERY_TOLERANCE
     times = (rows["time"] - rows["time"][:1]).astype(np.float64)
     _thin(times, values, np.maximum(tolerances, 1), np.empty((2, values.shape[1])), kept)

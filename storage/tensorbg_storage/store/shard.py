@@ -17,11 +17,12 @@ from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAME
 
 # The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
+BLOBS = f"{RECEIPTS}/blobs"
 
 
 def blobs_key(shard: range) -> str:
     """The file that lists a shard's blobs, so that tracking need not read its masks."""
-    return f"{RECEIPTS}/blobs/{shard.start:010}"
+    return f"{BLOBS}/{shard.start:010}"
 
 
 def shard_memory(layout: Layout) -> int:

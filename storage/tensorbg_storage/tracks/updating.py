@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tensorbg_core.tracking.tables import TrackTables
+from tensorbg_storage.store.shard import BLOBS, blobs_key
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.tracks import group
 from tensorbg_storage.tracks.windows import WINDOWS, Window, busy_windows, decode_window, join_windows
@@ -24,7 +25,8 @@ def update_tracks(store: Store, tracker: Tracker = track_here) -> None:
     """Store the tracks of the published frames. It needs the lease, and is safe to stop and to repeat."""
     windows = list(busy_windows(store))
     tables = work_out(store, windows, tracker, save=True)
-    store.folder.remove(*set(store.folder.keys(WINDOWS)) - {window.key for window in windows})
+    current = {window.key for window in windows} | set(map(blobs_key, store.layout.shards))
+    store.folder.remove(*{*store.folder.keys(WINDOWS), *store.folder.keys(BLOBS)} - current)
     if group.fingerprint(store):
         group.write_group(store, tables)
     else:

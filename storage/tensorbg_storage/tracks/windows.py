@@ -12,8 +12,10 @@ from itertools import pairwise
 import numpy as np
 from numcodecs import Zstd
 
-from tensorbg_core.tracking.columns import take
+from tensorbg_core.tracking.columns import Flags, Integers, take
 from tensorbg_core.tracking.joining import Seam, join
+from tensorbg_core.tracking.linking import link
+from tensorbg_core.tracking.summary import summarise
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, VERSION, TrackTables
 from tensorbg_core.tracking.timing import SECOND, FrameTimes, is_gap
 from tensorbg_storage.backends.folder import WORK, Folder
@@ -44,18 +46,18 @@ class Window:
 
     def track(self) -> bytes:
         """Link the blobs, and return the content of the window's file."""
-        # Readers of stored tracks need neither of these, and they are slow to import.
-        from tensorbg_core.tracking.linking import link
-        from tensorbg_core.tracking.summary import summarise
-
         files = CheckedFiles(self.folder, self.layout, self.store_format)
         blobs = np.concatenate([read_blobs(files, shard) for shard in self.shards])
-        rows = link(blobs, self.clock, self.layout.shape)
-        own = take(rows, (rows["index"] >= self.indices.start) & (rows["index"] < self.indices.stop))
-        tables, content = summarise(own, self.clock, self.layout.shape), io.BytesIO()
+        tables, content = TrackTables.empty(), io.BytesIO()
+        if self._is_own(blobs["index"]).any():
+            rows = link(blobs, self.clock, self.layout.shape)
+            tables = summarise(take(rows, self._is_own(rows["index"])), self.clock, self.layout.shape)
         for column in *tables.tracks.values(), *tables.paths.values():
             np.save(content, column)
         return bytes(_CODEC.encode(content.getvalue()))
+
+    def _is_own(self, indices: Integers) -> Flags:
+        return (indices >= self.indices.start) & (indices < self.indices.stop)
 
 
 def decode_window(content: bytes | None) -> TrackTables | None:

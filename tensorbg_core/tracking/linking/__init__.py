@@ -8,6 +8,7 @@ from tensorbg_core.tracking.linking.filling import fill
 from tensorbg_core.tracking.linking.matching import HIDDEN_SECONDS, find_crowds, match
 from tensorbg_core.tracking.linking.pieces import fuse_pieces
 from tensorbg_core.tracking.linking.scenery import judge
+from tensorbg_core.tracking.linking.swarms import gather_swarms
 from tensorbg_core.tracking.linking.tracklets import Sightings, find_tracklets
 from tensorbg_core.tracking.timing import SECOND, FrameTimes
 
@@ -41,4 +42,4 @@ def link(blobs: Blobs, clock: FrameTimes, shape: tuple[int, int]) -> Columns:
     rows |= dict(zip(SIDES, boxes.T, strict=True))
     rows["index"], rows["area"] = clock.first + np.searchsorted(steps, rows.pop("step")), np.ceil(rows["area"])
     rows["log_tensor"] = np.where(rows["alone"][:, None], sightings.log_tensors[rows.pop("blob")], np.nan)
-    return rows | {"reason": judge(rows, clock, shape)}
+    return gather_swarms(rows | {"reason": judge(rows, clock, shape)}, clock)

@@ -24,7 +24,8 @@ class _Placed(NamedTuple):
 def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links) -> Columns:
     """Return the `track`, `step`, `box`, `area`, `blob`, `seen` and `alone` of each track in each of its frames.
 
-    Rows are in order of track and time. `blob` is the one that the box lies in, or -1 while the track is hidden.
+    Rows are in order of track and time. `blob` is the one that the box lies in, or -1 while the track is hidden;
+    `tracklet` and `blob_box` are that blob's.
     """
     track_of = components(len(tracklets), links.earlier, links.later)
     is_taken = np.zeros(len(tracklets), bool)
@@ -43,7 +44,8 @@ def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links) 
     seen = rows["blob"] >= 0
     alone = seen & (np.bincount(rows["blob"][seen], minlength=len(blobs.step))[rows["blob"]] == 1)
     rows["box"][alone], rows["area"][alone] = blobs.boxes[rows["blob"][alone]], blobs.areas[rows["blob"][alone]]
-    return rows | {"seen": seen, "alone": alone}
+    tracklet = np.where(seen, tracklets.of_blob[rows["blob"]], -1)
+    return rows | {"seen": seen, "alone": alone, "tracklet": tracklet, "blob_box": blobs.boxes[rows["blob"]]}
 
 
 def _extensions(

@@ -7,9 +7,8 @@ one that comes out of the crowds that it went into, or as one that appears soon 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from tensorbg_core.tracking.assignment import assign
 from tensorbg_core.tracking.columns import Flags, Floats, Integers, centres, extents, ranges
 from tensorbg_core.tracking.linking.tracklets import Sightings, Tracklets
 
@@ -23,7 +22,6 @@ TENSOR_DISTANCE = 1.0  # Two views of one object are mostly nearer than this, an
 TENSOR_WEIGHT = 1.5
 GLIMPSE_SECONDS = 0.35  # A tracklet between two junctions that is shorter than this says too little to be matched.
 THROUGH_CROWDS = 0.4  # scales the cost of a route through crowds, since the object has to come out somewhere
-COST_STEPS = 1000  # SciPy's sparse solver can loop for ever on costs that are not whole numbers.
 
 
 class Ends(NamedTuple):
@@ -60,7 +58,7 @@ def match(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags) -> Links:
     earlier, later = np.append(source[exits], hidden[0]), np.append(node[exits], hidden[1])
     costs = _costs(heads, tails, earlier, later) + _unlikeness(blobs, tracklets, earlier, later)
     costs[: len(exits)] *= THROUGH_CROWDS
-    chosen = _assign(earlier, later, costs, len(tracklets))
+    chosen = assign(earlier, later, costs, WORST)
 
     steps = [previous[exits[chosen[chosen < len(exits)]]]]
     while len(steps[-1]):
@@ -154,21 +152,3 @@ def _unlikeness(blobs: Sightings, tracklets: Tracklets, earlier: Integers, later
         means = np.stack(sums, axis=1) / np.bincount(owners, minlength=len(tracklets))[:, None]
     distances = np.linalg.norm(means[earlier] - means[later], axis=1)
     return np.nan_to_num(np.minimum(distances / TENSOR_DISTANCE - 1, 1)) * TENSOR_WEIGHT
-
-
-def _assign(earlier: Integers, later: Integers, costs: Floats, count: int) -> Integers:
-    """Return the candidates that a cheapest assignment uses. Each tracklet has a spare column, which costs `WORST`."""
-    cheap = np.flatnonzero(costs < WORST)
-    cheap = cheap[np.argsort(costs[cheap], kind="stable")]
-    codes, once = np.unique(earlier[cheap] * count + later[cheap], return_index=True)
-    if not len(cheap := cheap[once]):
-        return cheap
-    sources, rows = np.unique(earlier[cheap], return_inverse=True)
-    targets, columns = np.unique(later[cheap], return_inverse=True)
-    spare = np.arange(len(sources))
-    weights = np.append(costs[cheap], np.full(len(spare), WORST))
-    weights = np.rint((weights - weights.min()) * COST_STEPS) + 1
-    places = np.append(rows, spare), np.append(columns, len(targets) + spare)
-    rows, columns = min_weight_full_bipartite_matching(csr_array((weights, places)))
-    is_real = columns < len(targets)
-    return cheap[np.searchsorted(codes, sources[rows[is_real]] * count + targets[columns[is_real]])]

@@ -8,7 +8,7 @@ from tensorbg_core.tracking.linking.tracklets import Sightings, Tracklets, compo
 
 NEAR = 0.4  # the widest gap between pieces, in the side of a square with the area of both
 MOSTLY = 0.8  # the share of their common frames in which pieces are near each other
-PASSING_SECONDS = 0.45  # for which a pole may cut a body in two
+BRIEF_SECONDS = 0.25  # Blobs that are side by side for less time than this are taken for pieces.
 GROWTH = 1.3  # The box around the pieces of a body is at most this many times as wide, or as high, as the body.
 STACKED = 0.5  # Pieces are one above the other if they share this much of the narrower one's width.
 SCRAP = 0.2  # A piece with less than this share of its neighbour's area is no object of its own.
@@ -21,25 +21,34 @@ def fuse_pieces(blobs: Sightings, tracklets: Tracklets) -> Sightings:
 
 
 def _neighbours(blobs: Sightings, tracklets: Tracklets) -> tuple[Integers, Integers]:
-    """Pair the blobs of tracklets that stay close, if that is brief, or one is a scrap, or one is above the other."""
-    nearest = np.full(len(blobs.step), -1)
-    _find_nearest(np.append(group_bounds(blobs.step)[0], len(nearest)), blobs.boxes, blobs.areas, nearest)
+    """Pair the blobs of tracklets that stay close, unless they look like two objects side by side."""
+    nearest, gaps = np.full(len(blobs.step), -1), np.full(len(blobs.step), np.inf)
+    _find_nearest(np.append(group_bounds(blobs.step)[0], len(nearest)), blobs.boxes, blobs.areas, nearest, gaps)
     small = np.flatnonzero(nearest >= 0)
     large = nearest[small]
     lower, higher = np.sort(tracklets.of_blob[[small, large]], axis=0)
-    codes, pair, near_frames = np.unique(lower * len(tracklets) + higher, return_inverse=True, return_counts=True)
+    codes, pair, paired_frames = np.unique(lower * len(tracklets) + higher, return_inverse=True, return_counts=True)
     both = np.stack(np.divmod(codes, len(tracklets)))
     begin, end = tracklets.order[tracklets.firsts[both]].max(0), tracklets.order[tracklets.lasts[both]].min(0)
 
     def mean(values: Floats) -> Floats:
-        return np.bincount(pair, values) / near_frames
+        return np.bincount(pair, values) / paired_frames
 
     is_stacked = mean(_shared_width(blobs.boxes[small], blobs.boxes[large])) > STACKED
     is_scrap = mean(blobs.areas[small] / blobs.areas[large]) < SCRAP
-    is_brief = blobs.seconds[end] - blobs.seconds[begin] < PASSING_SECONDS
+    # Behind a pole, the elder piece dwindles to nothing and the younger grows from nothing, with the same total.
+    elder, younger = both
+    totals, dwindled = blobs.areas[small] + blobs.areas[large], blobs.areas[tracklets.order[tracklets.lasts[elder]]]
+    sprouted = blobs.areas[tracklets.order[tracklets.firsts[younger]]]
+    is_passing = ~np.isin(elder, tracklets.parents) & ~np.isin(younger, tracklets.children)
+    is_passing &= np.maximum(dwindled, sprouted) < 2 * SCRAP * mean(totals)
+    is_passing &= mean(np.abs(totals / mean(totals)[pair] - 1)) < SCRAP
+    is_brief = blobs.seconds[end] - blobs.seconds[begin] < BRIEF_SECONDS
     are_opposed = mean((tracklets.velocities[small] * tracklets.velocities[large]).sum(1)) < -1
-    stay_near = near_frames >= MOSTLY * (blobs.step[end] - blobs.step[begin] + 1)
-    chosen = (stay_near & ~are_opposed & (is_stacked | is_scrap | is_brief))[pair]
+    needed = MOSTLY * (blobs.step[end] - blobs.step[begin] + 1)
+    stay_near = np.bincount(pair, gaps[small] < NEAR) >= needed
+    are_pieces = (stay_near & (is_stacked | is_scrap | is_brief)) | (is_passing & (paired_frames >= needed))
+    chosen = (are_pieces & ~are_opposed)[pair]
     return small[chosen], large[chosen]
 
 
@@ -84,15 +93,15 @@ def _fused(blobs: Sightings, bodies: Integers) -> Sightings:
 
 
 @kernel
-def _find_nearest(starts: Integers, boxes: Floats, areas: Floats, nearest: Integers) -> None:
-    """Find for each blob the nearest larger one of its frame, if any is `NEAR`."""
+def _find_nearest(starts: Integers, boxes: Floats, areas: Floats, nearest: Integers, gaps: Floats) -> None:
+    """Find for each blob the nearest larger one within that one's length, and the gap in the units of `NEAR`."""
     for frame in range(len(starts) - 1):
         for small in range(starts[frame], starts[frame + 1]):
-            least = NEAR
             for large in range(starts[frame], starts[frame + 1]):
                 if areas[large] > areas[small] or (areas[large] == areas[small] and large < small):
                     across = max(boxes[small, 0], boxes[large, 0]) - min(boxes[small, 2], boxes[large, 2])
                     down = max(boxes[small, 1], boxes[large, 1]) - min(boxes[small, 3], boxes[large, 3])
+                    length = max(boxes[large, 2] - boxes[large, 0], boxes[large, 3] - boxes[large, 1])
                     gap = max(across, down) / np.sqrt(areas[small] + areas[large])
-                    if gap < least:
-                        nearest[small], least = large, gap
+                    if max(across, down) < length and gap < gaps[small]:
+                        nearest[small], gaps[small] = large, gap

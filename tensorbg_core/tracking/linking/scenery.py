@@ -9,28 +9,41 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.tracking.columns import Columns, Flags, Floats, boxes_of, centres, extents, group_bounds
+from tensorbg_core.tracking.columns import Columns, Flags, Floats, Integers, boxes_of, centres, extents, group_bounds
 from tensorbg_core.tracking.tables import Reason
 from tensorbg_core.tracking.timing import SECOND, FrameTimes
 
 BRIEF_SECONDS = 0.45  # Raindrops and moths are gone sooner.
 LARGE, LARGE_BRIEF_SECONDS = 0.01, 0.19  # A track that fills this share of the frame needs only this long.
 LAG_SECONDS = 0.1  # between the frames that are compared
-SIZE_RANGE = 0.03, 0.2  # of the frame's side; travel is counted in the track's own size, kept within this range
-CREEP = 0.1  # sizes a second. Clouds and shadows move no faster, so this much is taken off the travel.
-STEADY = 0.11  # the greatest unsteadiness of an object that stays in a restless place
-STEADY_IF_CALM = 0.25  # the same in a calm place
-CALM_SECONDS = 0.5  # A place is calm if the track lasts this long for itself and for each piece of scenery near it.
+SIZE_RANGE = 0.03, 0.4  # of the frame's side; distances are counted in the track's own size, kept within this range
+SLACK = 0.5  # sizes of travel that prove nothing
+STEADY = 0.12  # the unsteadiness that an object may have for each further size that it travels
+STEADY_IF_CALM = 0.22  # the unsteadiness that an object may have if it stays in a calm place; elsewhere it is less
+UNPROVEN = 0.05  # the least unsteadiness of a track that has too few frames to measure it
+CALM_SECONDS = 1  # A place is calm if the track lasts this long for itself and for each piece of scenery near it.
 NEAR, NEAR_SECONDS = 0.15, 15  # a share of the frame's side, and a time
 SWAY_SECONDS, SWAY_STEP = 0.3, 0.15  # What sways moves a side of its box by this share of its size in this time.
-SWAY_RANGE, SWAY_LAPS = 3, 5  # It stays within so many sizes, and covers that distance so many times.
+SWAY_RANGE = 3  # sizes, within which it stays
+REPEATS = 5  # times that a track must sway across its range, or blink, to be scenery for that reason
+BLINK_SHARE = 0.2  # of the time, for which a blinking light is off at least
 TRAVEL_POINTS = 64  # of a track, between which its straight runs are measured
+_COLUMNS = "area", "seen", "alone", "tracklet", "blob_box"
 
 
-class Behaviour(NamedTuple):
-    travel: float  # its best straight run, in its own size
-    unsteadiness: float  # how far its area departs from a smooth course, as a share of the area
-    sways: bool
+class _Track(NamedTuple):
+    """One track, with a row for each of its frames."""
+
+    boxes: Floats
+    areas: Floats
+    seen: Flags
+    alone: Flags
+    tracklets: Integers  # of the blob that it is in
+    blob_boxes: Floats
+    period: float  # seconds between frames
+
+    def lag(self, seconds: float) -> int:
+        return max(round(seconds / self.period), 1)
 
 
 def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[np.int8]:
@@ -40,72 +53,86 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
     periods, seconds = clock.periods[place] / SECOND, (clock.times[place] - clock.times[0]) / SECOND
     is_large = np.maximum.reduceat(rows["area"], firsts) >= LARGE * shape[0] * shape[1]
     is_brief = np.add.reduceat(periods * rows["seen"], firsts) < np.where(is_large, LARGE_BRIEF_SECONDS, BRIEF_SECONDS)
-    reasons = np.where(is_brief, Reason.BRIEF, Reason.RESTLESS).astype(np.int8)
-    doubtful = []
-    for track in np.flatnonzero(~is_brief):
-        own = np.s_[firsts[track] : lasts[track] + 1]
-        areas, is_clear = (rows["area"] * rows["seen"])[own], (rows["alone"] | ~rows["seen"])[own]
-        behaviour = _behaviour(boxes[own], areas, is_clear, periods[firsts[track]], shape)
-        if behaviour.sways:
-            reasons[track] = Reason.SWAYING
-        elif behaviour.unsteadiness < STEADY * max(behaviour.travel, 1):
-            reasons[track] = Reason.OBJECT
-        elif behaviour.unsteadiness < STEADY_IF_CALM:
-            doubtful.append(track)
+    stretches = clock.stretches()
+    is_brief &= lasts - firsts + 1 < np.bincount(stretches)[stretches[place[firsts]]]  # It may fill a short clip.
+    alone_seconds = np.add.reduceat(periods * rows["alone"], firsts)
+    reasons, staying = np.where(is_brief, Reason.BRIEF, Reason.RESTLESS).astype(np.int8), {}
+    for number in np.flatnonzero(~is_brief):
+        own = np.s_[firsts[number] : lasts[number] + 1]
+        track = _Track._make([boxes[own], *(rows[name][own] for name in _COLUMNS), periods[own.start]])
+        unsteadiness, travel = _unsteadiness(track), _travel(track, shape)
+        if travel < 1 and _blinks(track):
+            reasons[number] = Reason.FLICKERING
+        elif _sways(track, shape):
+            reasons[number] = Reason.SWAYING
+        elif unsteadiness < STEADY * (travel - SLACK):
+            reasons[number] = Reason.OBJECT
+        elif unsteadiness < STEADY_IF_CALM:
+            staying[number] = unsteadiness
 
     usual = np.add.reduceat(boxes, firsts) / (lasts - firsts + 1)[:, None]
     places, radii = centres(usual), np.sqrt(extents(usual).prod(1)) / 2
     begins, ends, is_scenery = seconds[firsts], seconds[lasts], reasons != Reason.OBJECT
-    alone_seconds = np.add.reduceat(periods * rows["alone"], firsts)
-    for track in doubtful:
-        is_recent = (begins < ends[track] + NEAR_SECONDS) & (ends > begins[track] - NEAR_SECONDS)
+    for number, unsteadiness in staying.items():
+        is_recent = (begins < ends[number] + NEAR_SECONDS) & (ends > begins[number] - NEAR_SECONDS)
         others = np.flatnonzero(is_scenery & is_recent)
-        apart = np.linalg.norm(places[others] - places[track], axis=1) - radii[others] - radii[track]
-        if alone_seconds[track] >= CALM_SECONDS * np.count_nonzero(apart < NEAR * np.sqrt(shape[0] * shape[1])):
-            reasons[track] = Reason.OBJECT
+        apart = np.linalg.norm(places[others] - places[number], axis=1) - radii[others] - radii[number]
+        calm = alone_seconds[number] / np.count_nonzero(apart < NEAR * np.sqrt(shape[0] * shape[1]))
+        if unsteadiness <= STEADY_IF_CALM * np.sqrt(calm / CALM_SECONDS):
+            reasons[number] = Reason.OBJECT
     return np.repeat(reasons, lasts - firsts + 1)
 
 
-def _behaviour(boxes: Floats, areas: Floats, is_clear: Flags, period: float, shape: tuple[int, int]) -> Behaviour:
-    """Measure a track, whose area is 0 while it is hidden. It is not `clear` while it shares a blob."""
-    lag = max(round(LAG_SECONDS / period), 1)
+def _unsteadiness(track: _Track) -> float:
+    """The median of |a(t - τ) - 2a(t) + a(t + τ)| over the greatest of these areas, while the track is alone."""
+    lag, areas = track.lag(LAG_SECONDS), track.areas
     before, now, after = np.s_[: -2 * lag], np.s_[lag:-lag], np.s_[2 * lag :]
-    greatest = np.maximum(np.maximum(areas[before], areas[after]), areas[now])
-    usable = is_clear[before] & is_clear[now] & is_clear[after] & (greatest > 0)
+    usable = track.alone[before] & track.alone[now] & track.alone[after]
     if usable.any():
-        bends = np.abs(areas[before] - 2 * areas[now] + areas[after])[usable] / greatest[usable]
-        unsteadiness = bends.mean() / np.sqrt(max(period / LAG_SECONDS, 1))  # More happens between slower frames.
-    elif is_clear.all():
-        unsteadiness = 1 - areas.min() / areas.max() if period < BRIEF_SECONDS else 0
-    else:
-        unsteadiness = 1
-    is_alone = is_clear & (areas > 0)
-    return Behaviour(_travel(boxes, is_alone, lag, period, shape), unsteadiness, _sways(boxes, period))
+        greatest = np.maximum(np.maximum(areas[before], areas[after]), areas[now])
+        bends = np.abs(areas[before] - 2 * areas[now] + areas[after]) / greatest
+        return bends[usable].mean() / np.sqrt(max(track.period / LAG_SECONDS, 1))  # Slower frames differ more.
+    if track.period >= BRIEF_SECONDS:  # One or two photographs cannot tell, and to miss an object is the worse error.
+        return 0
+    return max(1 - areas.min() / areas.max(), UNPROVEN) if track.alone.all() else np.inf
 
 
-def _travel(boxes: Floats, is_alone: Flags, lag: int, period: float, shape: tuple[int, int]) -> float:
-    """Find the greatest distance between two moments, less the detours and the `CREEP` between them."""
+def _travel(track: _Track, shape: tuple[int, int]) -> float:
+    """The greatest distance between two moments, less the detours between them, in sizes.
+
+    In a crowd, the motion of the whole crowd counts.
+    """
+    boxes, lag = track.blob_boxes, track.lag(LAG_SECONDS)
     if len(boxes) <= lag:
         return 0
     moves = boxes[lag:] - boxes[:-lag]
     is_cut = np.hstack([boxes[:, :2] <= 0, boxes[:, 2:] >= shape[::-1]])
     moves = np.where(is_cut[lag:] | is_cut[:-lag], np.roll(moves, 2, axis=1), moves)
     # Only what opposite sides do together is motion. The rest is a change of shape.
-    rigid = np.clip(0, np.minimum(moves[:, :2], moves[:, 2:]), np.maximum(moves[:, :2], moves[:, 2:]))
-    sizes = np.clip(np.sqrt(extents(boxes[lag:]).prod(1)), *np.multiply(SIZE_RANGE, np.sqrt(shape[0] * shape[1])))
-    steps = np.vstack([[0, 0], rigid * ((is_alone[lag:] & is_alone[:-lag]) / sizes / lag)[:, None]])
-    every = -(-len(steps) // TRAVEL_POINTS)
-    points = steps.cumsum(0)[::every]
-    spent = (np.linalg.norm(steps, axis=1) + CREEP * period).cumsum()[::every]
-    return float((2 * np.linalg.norm(points[:, None] - points, axis=2) - np.abs(spent[:, None] - spent)).max())
+    steps = np.clip(0, np.minimum(moves[:, :2], moves[:, 2:]), np.maximum(moves[:, :2], moves[:, 2:])) / lag
+    is_same_blob = (track.tracklets[lag:] == track.tracklets[:-lag]) & track.seen[lag:]
+    steps *= ((is_same_blob | (track.alone[lag:] & track.alone[:-lag])) / _sizes(boxes[lag:], shape))[:, None]
+    scaled = np.column_stack([steps, np.linalg.norm(steps, axis=1)])
+    sums = np.vstack([np.zeros(3), scaled]).cumsum(0)[:: -(-len(boxes) // TRAVEL_POINTS)]
+    across, down, spent = np.abs(sums[:, None] - sums).T
+    return float((2 * np.hypot(across, down) - spent).max())
 
 
-def _sways(boxes: Floats, period: float) -> bool:
+def _sways(track: _Track, shape: tuple[int, int]) -> bool:
     """Tell whether a box moves nearly all the time and gets nowhere."""
-    lag = max(round(SWAY_SECONDS / period), 1)
-    if len(boxes) <= lag:
+    boxes, lag = track.boxes, track.lag(SWAY_SECONDS)
+    size, span = _sizes(boxes, shape).mean(), np.ptp(boxes, axis=0).max()
+    if len(boxes) <= lag or span > SWAY_RANGE * size or track.period >= BRIEF_SECONDS:
         return False
-    size = np.sqrt(extents(boxes).prod(1).mean())
-    moves, span = np.abs(boxes[lag:] - boxes[:-lag]).max(1), np.ptp(boxes, axis=0).max()
-    is_confined = span < SWAY_RANGE * size and moves.sum() / lag > SWAY_LAPS * span
-    return bool(is_confined and np.median(moves) > SWAY_STEP * size)
+    moves = np.abs(boxes[lag:] - boxes[:-lag]).max(1)
+    return bool(moves.sum() / lag > REPEATS * span and np.median(moves) > SWAY_STEP * size)
+
+
+def _blinks(track: _Track) -> bool:
+    returns = np.count_nonzero(track.seen[1:] > track.seen[:-1])
+    return bool(returns >= REPEATS and 1 - track.seen.mean() > BLINK_SHARE)
+
+
+def _sizes(boxes: Floats, shape: tuple[int, int]) -> Floats:
+    least, most = np.multiply(SIZE_RANGE, np.sqrt(shape[0] * shape[1]))
+    return np.sqrt(extents(boxes).prod(1)).clip(least, most)

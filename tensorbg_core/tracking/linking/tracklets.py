@@ -11,9 +11,11 @@ from tensorbg_core.simd.compiler import inner, kernel
 from tensorbg_core.tracking.columns import Floats, Integers, group_bounds
 
 MINOR = 0.2  # A merge or a split is passed over if its lesser overlap is below this share of the greater.
+HANDOVER = 1.25  # the least factor by which the areas of two blobs change when an object passes between them
 LEAP = 2.5  # lengths that a blob may move in one frame
 FAINT = 1e-3  # scales the likeness of blobs that do not overlap, so that any real overlap wins
 MEMORY = 0.6  # the share of its velocity that a blob keeps from one frame to the next
+NEXT, BEFORE, RIVAL = range(3)  # the partners of a blob
 
 
 class Sightings(NamedTuple):
@@ -49,15 +51,20 @@ class Tracklets:
 def find_tracklets(blobs: Sightings) -> Tracklets:
     """Chain each blob to the one in the next frame that overlaps it most, where there is no rival."""
     count = len(blobs.step)
-    partners, likeness, velocities = np.full((2, count), -1), np.zeros((2, count)), np.zeros((count, 2))
+    partners, likeness, velocities = np.full((3, count), -1), np.zeros((3, count)), np.zeros((count, 2))
     _pair(np.append(group_bounds(blobs.step)[0], count), blobs.step, blobs.boxes, partners, likeness, velocities)
-    (successor, predecessor), (onward, backward) = partners, likeness
+    (successor, predecessor, rival), (onward, backward, rivalry) = partners, likeness
     leads = np.flatnonzero((successor >= 0) & (onward >= MINOR * backward[successor]))
     follows = np.flatnonzero((predecessor >= 0) & (backward >= MINOR * onward[predecessor]))
     is_mutual = predecessor[successor[leads]] == leads
     leads = leads[is_mutual | (onward[leads] > FAINT)]
     follows = follows[(successor[predecessor[follows]] != follows) & (backward[follows] > FAINT)]
-    earlier, later = np.append(leads, predecessor[follows]), np.append(successor[leads], follows)
+    # An object may pass from one blob to another with no frame alone. Then one shrinks, and the other grows.
+    areas, remainder = blobs.areas, successor[rival]
+    takes = (rivalry > FAINT) & (areas > HANDOVER * areas[predecessor]) & (areas[rival] > HANDOVER * areas[remainder])
+    takers = np.flatnonzero(takes & (predecessor[remainder] == rival))
+    earlier = np.concatenate([leads, predecessor[follows], rival[takers]])
+    later = np.concatenate([successor[leads], follows, takers])
 
     is_plain = (np.bincount(earlier)[earlier] == 1) & (np.bincount(later)[later] == 1)
     of_blob = components(count, earlier[is_plain], later[is_plain])
@@ -79,23 +86,26 @@ def components(count: int, these: Integers, those: Integers) -> Integers:
 def _pair(
     starts: Integers, steps: Integers, boxes: Floats, partners: Integers, likeness: Floats, velocities: Floats
 ) -> None:
-    """Find each blob's likeliest partner in the next frame (row 0) and in the one before (row 1)."""
+    """Find each blob's likeliest partner in the next frame, and its likeliest two in the frame before."""
     for frame in range(1, len(starts) - 1):
         if steps[starts[frame]] != steps[starts[frame - 1]] + 1:
             continue
         for new in range(starts[frame], starts[frame + 1]):
             for old in range(starts[frame - 1], starts[frame]):
                 value = _likeness(boxes[old], velocities[old], boxes[new])
-                if value > likeness[0, old]:
-                    partners[0, old], likeness[0, old] = new, value
-                if value > likeness[1, new]:
-                    partners[1, new], likeness[1, new] = old, value
-            old = partners[1, new]
+                if value > likeness[NEXT, old]:
+                    partners[NEXT, old], likeness[NEXT, old] = new, value
+                if value > likeness[BEFORE, new]:
+                    partners[RIVAL, new], likeness[RIVAL, new] = partners[BEFORE, new], likeness[BEFORE, new]
+                    partners[BEFORE, new], likeness[BEFORE, new] = old, value
+                elif value > likeness[RIVAL, new]:
+                    partners[RIVAL, new], likeness[RIVAL, new] = old, value
+            old = partners[BEFORE, new]
             for axis in range(2 if old >= 0 else 0):
                 # A merge moves one side of a box, so the side that moved less tells its motion.
                 low, high = boxes[new, axis] - boxes[old, axis], boxes[new, axis + 2] - boxes[old, axis + 2]
                 moved = max(min(low, high), min(max(low, high), 0.0))
-                kept = MEMORY if partners[1, old] >= 0 else 0.0
+                kept = MEMORY if partners[BEFORE, old] >= 0 else 0.0
                 velocities[new, axis] = kept * velocities[old, axis] + (1 - kept) * moved
 
 
