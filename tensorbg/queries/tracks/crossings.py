@@ -1,7 +1,8 @@
 """Find when tracks cross a line.
 
-A track is on a side of the line where it begins, where it ends, and wherever it is well clear of the line. Each change
-of side is one crossing, however often it wavers in between, if it went through the segment and not round an end.
+A track is on a side of the line where it begins, where it ends, wherever it is well clear of the line, and wherever
+it is a little clear and stays for some time. Each change of side is one crossing, however often it wavers in between,
+if it went through the segment and not round an end.
 """
 
 from typing import NamedTuple
@@ -13,10 +14,12 @@ from tensorbg.keywords import Anchor
 from tensorbg.queries.tracks.paths import Paths, anchor_points, directions_of
 from tensorbg_core.regions import Mask
 from tensorbg_core.tracking.columns import Floats, Integers
+from tensorbg_storage.footage.timing import SECOND
 
 # Both are in units of an object's size, which is the geometric mean of its box's sides.
-CLEARANCE = 0.75  # An object that turns back nearer to the line than this has only dithered.
+CLEARANCE = 0.75  # An object that turns back nearer to the line than this has only dithered, unless it stayed.
 LEAST_STEP = 0.25  # The box of an object that stands on the line may shift by this much.
+STAY = 3 * SECOND  # on one side, at least a step from the line
 END_TOLERANCE = 1.0  # pixels. People end a line at the last pixel, which is short of the frame's edge.
 
 
@@ -45,12 +48,17 @@ def find_crossings(paths: Paths, ends: Floats, anchor: Anchor, counted: Mask) ->
     share = distances[before] / (distances[before] - distances[before + 1])
     places = points[before] + share[:, None] * (points[before + 1] - points[before])
     times = paths.time[before] + np.rint(share * (paths.time[before + 1] - paths.time[before])).astype(np.int64)
+    is_sure = np.abs(distances) >= CLEARANCE * sizes
+    # Each point has the number of the next time that it meets the line. Those in other tracks do not matter.
+    meeting = np.searchsorted(before, np.arange(len(sides)))
+    is_stay = np.concatenate([[False], (np.diff(times) >= STAY) & (np.diff(paths.track[before]) == 0), [False]])
+    is_sure |= is_stay[meeting] & (np.abs(distances) >= LEAST_STEP * sizes)
+    is_sure[np.concatenate(paths.bounds)] = True
+
     is_through = _is_on_segment(places, ends, counted)
     before, times = before[is_through], times[is_through]
     net = np.append(0, np.cumsum(sides[before + 1] - sides[before]))
 
-    is_sure = np.abs(distances) >= CLEARANCE * sizes
-    is_sure[np.concatenate(paths.bounds)] = True
     sure = np.flatnonzero(is_sure)
     start, stop = sure[:-1], sure[1:]
     changes = (sides[start] != sides[stop]) & (paths.track[start] == paths.track[stop])
