@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import pandas as pd
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from tensorbg.queries.times import clock_text
 
@@ -29,7 +27,6 @@ EVENT_COLUMNS = (
 )
 NAME_COLUMNS = ("camera", "region", "line", "origin", "destination", "tracks")
 LISTED_TRACKS = 4  # of an event, in a table for a terminal
-UNLIMITED = 100_000  # A row stays on one line however narrow the terminal is, so that it can be copied or piped.
 
 
 def track_columns(tracks: pd.DataFrame) -> list[str]:
@@ -49,7 +46,7 @@ def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty
     elif form == "csv":
         _for_programs(table).map(_csv_cell).to_csv(sys.stdout, index=False, lineterminator="\n")
     elif len(table):
-        _print_aligned(_for_people(table)[list(columns)])
+        _print_aligned(_for_people(table, columns))
     else:
         print(if_empty)
 
@@ -80,28 +77,31 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _for_people(table: pd.DataFrame) -> pd.DataFrame:
+def _for_people(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Format the times and numbers of a table of events, tracks, activity or counts."""
     shown = {
         name: [clock_text(time, 2 if "start_time" in table else 0) for time in column]
-        for name, column in table.items()
+        for name, column in table.filter(columns).items()
         if column.dtype.kind in "Mm"
     }
-    for name, column in table.items():
+    for name, column in table.filter(columns).items():
         if column.dtype.kind == "f" or name == "count":
             decimals = 0 if name in ("events", "count") else 1
             shown[name] = ["NaN" if pd.isna(value) else f"{value:.{decimals}f}" for value in column]
-    rows = list(table.itertuples()) if "start_time" in table else []
     if "tracks" in table:
-        shown["box"] = [f"{row.left},{row.top},{row.right},{row.bottom}" for row in rows]
-        shown["file"] = [PurePath(source).name for source in table.source]
-        shown["position"] = [clock_text(pd.Timedelta(seconds=seconds), 1) for seconds in table.source_seconds]
+        shown["box"] = _joined(table[["left", "top", "right", "bottom"]], ",")
+        shown["file"] = table.source.map({source: PurePath(source).name for source in set(table.source)}.get)
+        shown["position"] = [clock_text(time, 1) for time in pd.to_timedelta(table.source_seconds, "s")]
         shown["tracks"] = list(map(_some_ids, table.tracks))
     if "entry_x" in table:
-        shown["entry"] = [f"{row.entry_x:.0f},{row.entry_y:.0f}" for row in rows]
-        shown["exit"] = [f"{row.exit_x:.0f},{row.exit_y:.0f}" for row in rows]
-        shown["size"] = [f"{row.width:.0f}x{row.height:.0f}" for row in rows]
-    return table.assign(**shown)
+        shown["entry"] = _joined(table[["entry_x", "entry_y"]], ",")
+        shown["exit"] = _joined(table[["exit_x", "exit_y"]], ",")
+        shown["size"] = _joined(table[["width", "height"]], "x")
+    return table.assign(**shown)[list(columns)]
+
+
+def _joined(numbers: pd.DataFrame, separator: str) -> list[str]:
+    return [separator.join(map(str, row)) for row in numbers.round().astype(int).to_numpy().tolist()]
 
 
 def _some_ids(ids: list[int | str]) -> str:
@@ -110,16 +110,13 @@ def _some_ids(ids: list[int | str]) -> str:
 
 
 def _print_aligned(table: pd.DataFrame) -> None:
-    """Each column goes to rich as one cell of many lines, which it lays out far faster than a cell for each value."""
-    layout, cells = Table(box=None, pad_edge=False), []
+    """Keep each row on one line however narrow the terminal is, so that it can be copied or piped."""
+    columns = []
     for name, column in table.items():
         # A terminal would obey the control characters in a name, so they are escaped.
-        title, *lines = (text if text.isprintable() else ascii(text)[1:-1] for text in map(str, [name, *column]))
-        is_number = re.fullmatch(r"[\d.:]+|NaN", lines[0]) and name not in NAME_COLUMNS
-        layout.add_column(Text(title), justify="right" if is_number else "left", no_wrap=True)
-        cells.append(Text("\n".join(lines)))
-    layout.add_row(*cells)
-    console = Console(width=UNLIMITED, height=UNLIMITED)
-    with console.capture() as capture:
-        console.print(layout)
-    print(capture.get(), end="")
+        cells = [text if text.isprintable() else ascii(text)[1:-1] for text in map(str, [name, *column.tolist()])]
+        widths = [len(text) if text.isascii() else cell_len(text) for text in cells]
+        widest, is_number = max(widths), re.fullmatch(r"[\d.:]+|NaN", cells[1]) and name not in NAME_COLUMNS
+        pads = (" " * (widest - width) for width in widths)
+        columns.append([pad + text if is_number else text + pad for text, pad in zip(cells, pads, strict=True)])
+    print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.footage.packed import Integers
@@ -142,6 +141,8 @@ class StoreReader:
         """Return the foreground pixels in each block, summed over a part that `busy` gave."""
         if part in self._tallies:  # It is a whole shard, whose sum is stored.
             return self.values("heat", part.start // SHARD_FRAMES)
+        from tensorbg_core.image.filters import count_blocks
+
         summed = sum(self.masks(chunk).sum(0, np.float32) for chunk in chunks_of(part))
         return count_blocks(np.asarray(summed), self.layout.block)
 

@@ -23,8 +23,6 @@ from tensorbg.queries.questions.area import lazy_area
 from tensorbg.queries.questions.event_rules import EventRules
 from tensorbg.queries.questions.event_table import event_table
 from tensorbg.queries.questions.events import Findings, find_events, observed_runs
-from tensorbg.queries.questions.heatmap import lazy_heatmap
-from tensorbg.queries.questions.objects import object_table
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.times import duration
@@ -308,6 +306,8 @@ class Results:
             A row for each object: its `camera`, `region`, `time` and `frame`, and in pixels its `area`, its box
             (`left`, `top`, `right`, `bottom`, the last two excluded) and its centroid (`x`, `y`).
         """
+        from tensorbg.queries.questions.objects import object_table
+
         rules = EventRules.of(min_area=min_area, max_area=max_area)
         return object_table(self.cameras, QueryRegions.of(self.cameras, region, ignore), rules, self.span)
 
@@ -342,6 +342,8 @@ class Results:
             Lazy, with the dimensions (y, x) and values from 0 to 1, or NaN where pixels are ignored. It has at most
             480 blocks along a side, so they are 4x4 pixels at 1080p. Days of other sizes are scaled to the latest.
         """
+        from tensorbg.queries.questions.heatmap import lazy_heatmap
+
         return lazy_heatmap(self._one_camera("heatmap"), QueryRegions.of(self.cameras, WHOLE, ignore), self.span)
 
     def frame(self, time: TimeLike) -> "xr.DataArray":

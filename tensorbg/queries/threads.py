@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from dask.system import CPU_COUNT
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -14,6 +12,8 @@ MOST_THREADS = 6  # Each thread holds some chunks of masks in memory.
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Apply `function` to each item, in order. An error or Ctrl-C cancels the items that have not started."""
+    from dask.system import CPU_COUNT
+
     threads = ThreadPoolExecutor(min(CPU_COUNT + 1, MOST_THREADS))
     try:
         return list(threads.map(function, items))

@@ -115,7 +115,7 @@ def clock_text(time: pd.Timestamp | pd.Timedelta, decimals: int = 0) -> str:
         minutes, seconds = divmod(time.value // SECOND, 60)
         text = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     else:
-        text = f"{time:%Y-%m-%d %H:%M:%S}"
+        text = datetime.isoformat(time, " ", "seconds")[:19]
     fraction = f"{time.value % SECOND:09}"[:decimals]
     return f"{text}.{fraction}" if fraction else text
 

@@ -15,8 +15,6 @@ from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import MOST_THREADS, thread_map
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.image.components import Regions
-from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
 from tensorbg_storage.store.schema import CHUNK_FRAMES
@@ -158,6 +156,8 @@ def cells_to_pixels(cells: Box, side: int, within: Box) -> Box:
 
 
 def _box_without_specks(mask: Mask) -> Box:
+    from tensorbg_core.image.components import Regions
+
     pieces = Regions(mask)
     left, top, right, bottom = pieces.boxes().T
     largest = pieces.areas.argmax()
@@ -174,4 +174,6 @@ def _moved(box: Box, origin: Box) -> Box:
 
 
 def _cell_counts(mask: Mask, side: int) -> NDArray[np.int32]:
+    from tensorbg_core.image.filters import count_blocks
+
     return (count_blocks(mask, side) if side < max(mask.shape) else np.array([[mask.sum()]])).astype(np.int32)

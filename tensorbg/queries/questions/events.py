@@ -56,7 +56,8 @@ class Event(NamedTuple):
 
     @property
     def run(self) -> FrameRun:
-        return self.bursts[-1].run._replace(start=self.bursts[0].run.start)
+        first, last = self.bursts[0].run, self.bursts[-1].run
+        return first if first is last else FrameRun(first.start, last.last, last.stop, last.deadline)
 
     @property
     def peak(self) -> Peak:

@@ -19,7 +19,7 @@ from tensorbg_storage.footage.timing import SECOND
 # Both are in units of an object's size, which is the geometric mean of its box's sides.
 CLEARANCE = 0.75  # An object that turns back nearer to the line than this has only dithered, unless it stayed.
 LEAST_STEP = 0.25  # The box of an object that stands on the line may shift by this much.
-STAY = 3 * SECOND  # on one side, at least a step from the line
+STAY = 3 * SECOND // 2  # on one side, at least a step from the line
 END_TOLERANCE = 1.0  # pixels. People end a line at the last pixel, which is short of the frame's edge.
 
 
