@@ -90,12 +90,18 @@ class StoreReader:
         """Return the indices of the frames whose times are in `span`."""
         return range(*np.searchsorted(self.times, [span.start, span.stop]).tolist())
 
+    def trace(self, indices: Integers) -> tuple[Integers, Integers]:
+        """Return the place among the store's sources of each of these frames' files, and its number in that file."""
+        frames, sources = self.frames[indices], self.store.provenance.sources
+        starts = np.cumsum([0, *(source.frames for source in sources)])
+        files = np.searchsorted(starts, frames, "right") - 1
+        return files, frames - starts[files] + np.array([source.first for source in sources])[files]
+
     def periods(self, indices: Integers) -> Integers:
         """Return the usual time from each of these frames to the next, by the rate of the file that it is from."""
         sources = self.store.provenance.sources
         rates = np.minimum([source.rate for source in sources], self.settings.get("sample_fps") or np.inf)
-        stops = np.cumsum([source.frames for source in sources])
-        return np.rint(SECOND / rates).astype(np.int64)[np.searchsorted(stops, self.frames[indices], "right")]
+        return np.rint(SECOND / rates).astype(np.int64)[self.trace(indices)[0]]
 
     def deadlines(self, indices: Integers) -> Integers:
         """Return the latest time at which the successor of each frame may come without a gap in the recording.

@@ -69,7 +69,7 @@ def locate_frames(camera: StoredCamera, times: ArrayLike, after: bool) -> list[d
         if not here.any():
             continue
         indices, pending = indices[here], pending & ~here
-        files, numbers = reader.playback.trace(reader.frames[indices])
+        files, numbers = reader.trace(indices)
         sources = [reader.store.provenance.sources[file] for file in files]
         columns["time"][here] = reader.times[indices]
         columns["stop"][here] = reader.ends(indices)
