@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg.keywords import Anchor
+from tensorbg.queries.questions.area import EMPTY, bounding_box
 from tensorbg.queries.tracks.paths import Paths, anchor_points
+from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
 from tensorbg_core.tracking.columns import Flags, Floats, Integers, ranges
 
@@ -31,18 +33,19 @@ class Stays(NamedTuple):
         return Stays(self.point[rows], self.first[rows], self.last[rows], self.share[rows])
 
 
-def all_stays(paths: Paths, times: Integers) -> Stays:
-    """Return the frames from each point of the paths to the next, among the frames that have these `times`."""
-    ends = np.maximum(paths.time[paths.following], paths.time + 1)
-    first, last = np.searchsorted(times, paths.time), np.searchsorted(times, ends) - 1
-    return Stays(np.arange(len(first)), first, last, np.ones(len(first))).take(first <= last)
+def all_stays(paths: Paths, times: Integers, points: Integers | None = None) -> Stays:
+    """Return the frames from each point, or from each of `points`, to the next. The frames have these `times`."""
+    points = np.arange(len(paths.time)) if points is None else points
+    starts, ends = paths.time[points], paths.time[paths.following[points]]
+    first, last = np.searchsorted(times, starts), np.searchsorted(times, np.maximum(ends, starts + 1)) - 1
+    return Stays(points, first, last, np.ones(len(first))).take(first <= last)
 
 
 def box_stays(paths: Paths, times: Integers, region: Mask) -> Stays:
     """Return when the boxes overlap a region (y, x), in the frames that have these `times`."""
-    unsettled = all_stays(paths, times)
     if region.all():
-        return unsettled
+        return all_stays(paths, times)
+    unsettled = all_stays(paths, times, np.flatnonzero(_may_touch(paths, bounding_box(region) or EMPTY)))
     sums = np.pad(region.cumsum(1, np.int32).cumsum(0, np.int32), ((1, 0), (1, 0)))
     settled = [unsettled.take(np.arange(0))]
     while len(unsettled.point):
@@ -73,6 +76,13 @@ def without_grazes(paths: Paths, stays: Stays, least: float) -> Stays:
 def whole_pixels(boxes: Floats) -> NDArray[np.int32]:
     """Round boxes so that none loses its width or height."""
     return np.floor(boxes + 0.5).astype(np.int32)
+
+
+def _may_touch(paths: Paths, box: Box) -> Flags:
+    """Rule out, cheaply, the points that lie beyond the same side of `box` as the next point."""
+    left, top, right, bottom = paths.boxes.T
+    sides = right <= box.left, bottom <= box.top, left >= box.right, top >= box.bottom
+    return ~np.any([is_beyond & is_beyond[paths.following] for is_beyond in sides], axis=0)
 
 
 def _shares_of_hulls(paths: Paths, times: Integers, stays: Stays, sums: NDArray[np.int32]) -> Floats:

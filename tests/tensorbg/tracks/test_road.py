@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+from pathlib import Path
 
 import av
 import cv2
@@ -87,3 +89,15 @@ def test_the_report_has_paths_and_counts(road, tmp_path):
     assert {each["title"]: sum(each["counts"]) for each in series} == {"<b>stop, downward": 1, "<b>stop, upward": 1}
     assert re.findall(r'<path class="([a-z]+ward)"', page) == ["downward", "upward"]
     assert "<b>stop" not in page
+
+
+def test_the_code_of_the_page_on_counting(road, monkeypatch):
+    monkeypatch.chdir(road.parent)
+    page, names = (Path(__file__).parents[3] / "docs/counting.md").read_text("utf-8"), {}
+    for kind, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
+        if kind == "python":
+            exec(code, names)
+        for line in code.splitlines() if kind == "sh" else ():
+            main(shlex.split(line)[1:])
+    assert names["speeds"].round(-1).to_dict() == {"downward": 30, "upward": 20}
+    assert names["turns"]["count"].tolist() == [1, 1]
