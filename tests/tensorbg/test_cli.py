@@ -186,6 +186,7 @@ def test_the_demo_finds_its_figures_and_can_run_again(cli, tmp_path):
         status, out, _ = cli("demo")
         assert status == 0
         assert float(re.search(r"F (\d\.\d+)", out)[1]) > 0.8
+        assert "Tracked 6 objects" in out
     assert read_grey(tmp_path / "tensorbg-demo/picture.png").std() > 20
     assert open_plainly("tensorbg-demo/scene.zarr").mask.any()
 

@@ -94,6 +94,7 @@ def test_the_page_works_in_a_browser_and_asks_for_nothing(report, archive, tmp_p
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert f"</script>{MARKUP}" in page.inner_text("#timeline")
         assert MARKUP in page.inner_text("#coverage")
+        assert "30 in all" in page.inner_text("#counts")
         assert page.locator("img").count() == page.locator("#cards li").count() == 24
         page.click("#next")
         assert page.inner_text("#shown") == "25–30 of 30"

@@ -13,6 +13,8 @@ from tensorbg_storage.footage.timing import SECOND
 STEP = SECOND  # Over shorter steps, the wobble of a box would add to the distance.
 LEAST_STEPS = 8  # A short track still needs some steps that are clear of the frame's edges.
 EDGE = 0.05  # of a box's size, or one pixel if that is more. Paths are exact only to this, so a nearer box may be cut.
+# A place is too far off to measure if a pixel there is more than so many metres, and so many times its track's least.
+COARSE_PIXEL, COARSE_RATIO = 0.5, 4
 
 
 class Travel(NamedTuple):
@@ -25,8 +27,8 @@ class Travel(NamedTuple):
 def measure_travel(paths: Paths, shape: tuple[int, int], anchor: Anchor, plane: GroundPlane | None = None) -> Travel:
     """Measure the paths in frames of `shape`: their centres in pixels, or their anchors on a `plane` in metres.
 
-    A box that the frame's edge cuts moves at half its object's speed. So the speed is taken from the steps in which it
-    is whole, if there are any, and the distance is that speed times the track's duration.
+    A box that the frame's edge cuts moves at half its object's speed, and near the horizon a pixel is many metres. So
+    the speed is taken from the other steps, if there are any. The distance is that of all steps.
     """
     starts, ends = (paths.time[points] for points in paths.bounds)
     counts = np.maximum((ends - starts) // STEP, LEAST_STEPS)
@@ -36,15 +38,19 @@ def measure_travel(paths: Paths, shape: tuple[int, int], anchor: Anchor, plane: 
     places = plane.metres(_ground_points(boxes, anchor)) if plane else centres(boxes)
     lengths, seconds = np.linalg.norm(np.diff(places, axis=0), axis=1), np.diff(times) / SECOND
     is_step = (owners[1:] == owners[:-1]) & np.isfinite(lengths)
-    is_whole = _is_whole(boxes, shape)
+    is_clear = _is_whole(boxes, shape)
+    if plane:
+        pixel = np.linalg.norm(plane.metres(_ground_points(boxes, anchor) + np.array([0, 1])) - places, axis=1)
+        finest = np.fmin.reduceat(pixel, np.flatnonzero(step == 0))
+        is_clear &= pixel <= np.maximum(COARSE_PIXEL, COARSE_RATIO * finest[owners])
 
     def speeds(used: Flags) -> Floats:
         distance, time = (_sums(owners[1:][used], values[used], len(counts)) for values in (lengths, seconds))
         return distance / np.where(time > 0, time, np.nan)
 
-    speed = speeds(is_step & is_whole[1:] & is_whole[:-1])
+    speed = speeds(is_step & is_clear[1:] & is_clear[:-1])
     speed = np.where(np.isnan(speed), speeds(is_step), speed)
-    return Travel(speed * (ends - starts) / SECOND, speed)
+    return Travel(speeds(is_step) * (ends - starts) / SECOND, speed)
 
 
 def _ground_points(boxes: Floats, anchor: Anchor) -> Floats:

@@ -79,4 +79,4 @@ def test_speed_leaves_out_the_steps_in_which_the_frame_cuts_the_box():
     paths = paths_of(level(*range(-8, 312, 4)), level(50))
     paths.boxes[:] = paths.boxes.clip(0, 300)
     distance, speed = measure_travel(paths, SHAPE, "foot")
-    np.testing.assert_allclose([distance, speed], [[316, np.nan], [4, np.nan]])
+    np.testing.assert_allclose([distance, speed], [[298, np.nan], [4, np.nan]])
