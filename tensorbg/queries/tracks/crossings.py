@@ -19,7 +19,7 @@ from tensorbg_storage.footage.timing import SECOND
 # Both are in units of an object's size, which is the geometric mean of its box's sides.
 CLEARANCE = 0.75  # An object that turns back nearer to the line than this has only dithered, unless it stayed.
 LEAST_STEP = 0.25  # The box of an object that stands on the line may shift by this much.
-STAY = 3 * SECOND // 2  # on one side, at least a step from the line
+STAY = 3 * SECOND // 2  # on one side, and more than half its width from the line
 END_TOLERANCE = 1.0  # pixels. People end a line at the last pixel, which is short of the frame's edge.
 
 
@@ -42,7 +42,8 @@ def find_crossings(paths: Paths, ends: Floats, anchor: Anchor, counted: Mask) ->
     points = anchor_points(paths.boxes, anchor)
     distances = (points - ends[0]) @ _normal(ends)
     sides = (distances >= 0).astype(np.int64)
-    sizes = np.sqrt((paths.boxes[:, 2] - paths.boxes[:, 0]) * (paths.boxes[:, 3] - paths.boxes[:, 1]))
+    widths, heights = (paths.boxes[:, 2:] - paths.boxes[:, :2]).T
+    sizes = np.sqrt(widths * heights)
 
     before = np.flatnonzero(sides != sides[paths.following])
     share = distances[before] / (distances[before] - distances[before + 1])
@@ -52,7 +53,7 @@ def find_crossings(paths: Paths, ends: Floats, anchor: Anchor, counted: Mask) ->
     # Each point has the number of the next time that it meets the line. Those in other tracks do not matter.
     meeting = np.searchsorted(before, np.arange(len(sides)))
     is_stay = np.concatenate([[False], (np.diff(times) >= STAY) & (np.diff(paths.track[before]) == 0), [False]])
-    is_sure |= is_stay[meeting] & (np.abs(distances) >= LEAST_STEP * sizes)
+    is_sure |= is_stay[meeting] & (np.abs(distances) > widths / 2)
     is_sure[np.concatenate(paths.bounds)] = True
 
     is_through = _is_on_segment(places, ends, counted)

@@ -34,6 +34,8 @@ def level(*xs, y=100):
         (level(20, 105, 92, 110, 95, 108, 180), ["rightward"]),  # dithers, and goes on
         (level(20, 105, 92, 110, 20), []),  # dithers, and turns back
         (level(20, 180, 20), ["rightward", "leftward"]),
+        (level(20, 112, 112, 112, 20), ["rightward", "leftward"]),  # steps just across, and stays
+        (level(20, 109, 109, 109, 91, 91, 91, 180), ["rightward"]),  # dithers slowly
         (level(97, 180), ["rightward"]),  # is first seen at the line
         (level(99, 101, 98, 101), []),  # stands on it
         (level(20, 180, y=30), []),  # passes beyond an end
