@@ -27,7 +27,10 @@ START_UP = 5  # frames
 
 
 def _opencv(name: str, frames: Bytes) -> np.ndarray:
-    """With its defaults. Shadows count as background, and a start-up frame that is mostly foreground as empty."""
+    """Run one of OpenCV's subtractors with its defaults.
+
+    Shadows count as background, and a start-up frame that is mostly foreground counts as empty.
+    """
     cv2.setNumThreads(1)
     cv2.setRNGSeed(0)
     model = getattr(cv2.bgsegm if name == "GSOC" else cv2, f"createBackgroundSubtractor{name}")()

@@ -1,4 +1,7 @@
-"""The default method on altered copies of the labelled sequences, which shows constants that only fit the originals."""
+"""The default method on altered copies of the labelled sequences, to show what only suits the originals.
+
+The shipped weights were trained on these scenes. `python -m training cross-validate` scores unseen ones.
+"""
 
 import tempfile
 from collections.abc import Callable
@@ -49,7 +52,7 @@ def _compressed(sequence: Sequence) -> Sequence:
 
 
 def _enlarged(sequence: Sequence) -> Confusion:
-    """Through the whole command."""
+    """Score a copy with 1,080 lines, as H.264, through `tensorbg.run`."""
     size = 2 * round(540 * sequence.frames.shape[2] / sequence.frames.shape[1]), 1080
     video = footage.kept(
         f"{sequence.name}-1080.mp4", lambda p: footage.encode(p, footage.resized(sequence.frames, size))

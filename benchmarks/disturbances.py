@@ -11,7 +11,7 @@ Disturbance = Callable[[Picture, int, int], Picture]
 
 
 def _places(picture: Picture) -> tuple[Picture, Picture]:
-    """Row and column of each pixel in picture heights, shaped to broadcast over the colours."""
+    """Return the row and column of each pixel in picture heights, shaped to broadcast over the colours."""
     height, width = picture.shape[:2]
     y, x = np.ogrid[:height, :width]
     return (y / height).astype(np.float32)[..., None], (x / height).astype(np.float32)[..., None]
@@ -39,7 +39,7 @@ def clouds(picture: Picture, t: int, count: int) -> Picture:
 
 
 def lights_on(picture: Picture, t: int, count: int) -> Picture:
-    """Dim daylight, then a warm lamp at one side."""
+    """Show dim daylight at first, and then a warm lamp at one side."""
     if t < 0.43 * count:
         return picture * np.array([0.36, 0.4, 0.45], np.float32)
     y, x = _places(picture)
@@ -47,7 +47,7 @@ def lights_on(picture: Picture, t: int, count: int) -> Picture:
 
 
 def infrared(picture: Picture, t: int, count: int) -> Picture:
-    """Grey, lit from the camera, with materials at other brightnesses than by day."""
+    """Turn the later frames grey and light them from the camera. Materials change their brightness."""
     if t < 0.62 * count:
         return picture
     y, x = _places(picture)
@@ -64,12 +64,12 @@ def rain(picture: Picture, t: int, count: int) -> Picture:
 
 
 def sensor_noise(picture: Picture, t: int, count: int) -> Picture:
-    """Rising, as at dusk."""
+    """Add noise that rises, as it does at dusk."""
     return picture + (4 + 10 * t / count) * np.random.default_rng(t).standard_normal(picture.shape, np.float32)
 
 
 def shake(picture: Picture, t: int, count: int) -> Picture:
-    """Gusts of up to four pixels."""
+    """Shake the camera by up to four pixels, in gusts."""
     return _moved(picture, *np.random.default_rng(t).uniform(-4, 4, 2) * (t % 100 > 40))
 
 

@@ -40,7 +40,7 @@ def frames_of(path: Path, numbers: range | None = None) -> Iterator[Bytes]:
 @cache
 def sequence(data: Path, name: str) -> Sequence:
     folder = data / "labelled" / name
-    return Sequence(name, np.stack(list(frames_of(folder / "input"))), dict(labels(folder)))
+    return Sequence(name, np.stack(list(frames_of(next(folder.glob("input*"))))), dict(labels(folder)))
 
 
 def sequences(data: Path) -> list[Sequence]:

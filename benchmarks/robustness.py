@@ -17,7 +17,7 @@ SIDE, CONTRAST, CROSSING = 12, 30, 200  # pixels, levels and frames
 
 
 def _empty_scenes(data: Path) -> dict[str, Bytes]:
-    """Stretches with no object. The short ones run to and fro."""
+    """Return stretches of footage with no object. Short ones are played forward and backward to lengthen them."""
     lot = np.stack(list(footage.frames_of(data / "videos/car-detection.mp4", range(50))))
     room = np.stack(list(footage.frames_of(data / "videos/one-by-one-person-detection.mp4", range(40))))
     scenes = {
@@ -30,7 +30,7 @@ def _empty_scenes(data: Path) -> dict[str, Bytes]:
 
 
 def _shadowed(frames: Bytes) -> Iterator[Bytes]:
-    """The shadow of something out of view."""
+    """Add the moving shadow of something that is out of view."""
     height, width = frames.shape[1:3]
     for t, frame in enumerate(frames):
         shade = np.zeros((height, width), np.float32)

@@ -21,7 +21,7 @@ Detector = Callable[[Bytes], np.ndarray]
 
 class Outcome(NamedTuple):
     counts: Confusion
-    nanoseconds: float  # a pixel, on one core
+    nanoseconds: float  # for each pixel, on one core
 
 
 def ours(**options: Any) -> Detector:
@@ -29,7 +29,7 @@ def ours(**options: Any) -> Detector:
 
 
 def _outcome(detector: Detector, sequence: Sequence) -> Outcome:
-    detector(sequence.frames[:2, :32, :32])  # loads what it needs
+    detector(sequence.frames[:2, :32, :32])  # so that loading is not timed
     start = time.process_time()
     masks = detector(sequence.frames)
     return Outcome(sequence.score(masks), 1e9 * (time.process_time() - start) / masks.size)

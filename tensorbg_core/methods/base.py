@@ -45,7 +45,7 @@ class Method(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
     name: ClassVar[str]
-    version: ClassVar[int] = 1  # raise it whenever the same settings would store other values
+    version: ClassVar[int | str] = 1  # raise it whenever the same settings would store other values
     implementation: ClassVar[str]  # the full name of its Model, as in "tensorbg_core.methods.kde.model:KernelDensity"
     recursive: ClassVar[bool] = False  # its masks depend on where a segment starts
     has_background_tensor: ClassVar[bool] = False

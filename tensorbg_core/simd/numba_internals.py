@@ -8,15 +8,18 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.cgutils import get_or_insert_function, pointer_add, unpack_tuple
+from numba.core.cgutils import alloca_once_value, for_range, get_or_insert_function, intp_t, pointer_add, unpack_tuple
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.np.numpy_support import as_dtype
 
 __all__ = [
     "NO_REFERENCE_COUNTS",
+    "alloca_once_value",
     "as_dtype",
     "cache_on_disk",
+    "for_range",
     "get_or_insert_function",
+    "intp_t",
     "on_first_compile",
     "pointer_add",
     "trailing_zeros",

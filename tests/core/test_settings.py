@@ -53,7 +53,7 @@ def test_numpy_numbers_are_recorded_as_plain_ones():
         ({"method": "tensor-lgo"}, "unknown method 'tensor-lgo': did you mean 'tensor-log'"),
         ({"method": "zzz"}, "unknown method 'zzz': use one of .*gmm, kde"),
         ({"sensitivty": 2}, "unknown lookahead setting 'sensitivty': did you mean 'sensitivity'"),
-        ({"without": "shadow"}, "'shadow' is not one of .*shadows"),
+        ({"without": "tensor"}, "'tensor' is not one of .*tensors"),
         ({"scale": 0.75}, "scale=0.75: use one over a whole number"),
         ({"scale": 0}, "scale=0: use one over"),
         ({"scale": 2}, "scale=2: use one over"),

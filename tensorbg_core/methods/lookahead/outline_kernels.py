@@ -7,15 +7,13 @@ from numba import float32
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
+from tensorbg_core.methods.lookahead.constants import FAINT, PIXEL_WEIGHT
 from tensorbg_core.simd.compiler import inner, kernel
-
-FAINT = 12  # levels of contrast at which a pixel's own value gets half its say
-SAY = 0.95  # under 1, so that no pixel differs from all the cells around it
 
 
 @inner
 def _contrast(mask: NDArray[np.bool_], luma: Bytes, ground: Bytes, row: int, column: int) -> tuple[float, float]:
-    """The largest difference from the ground among the object's cells nearby, and the ground's own range there."""
+    """Return the largest difference from the ground among the object's cells nearby, and the ground's range there."""
     contrast, low, high = float32(0), float32(255), float32(0)
     for y in range(max(row - 1, 0), min(row + 3, len(mask))):
         for x in range(max(column - 1, 0), min(column + 3, mask.shape[1])):
@@ -26,7 +24,7 @@ def _contrast(mask: NDArray[np.bool_], luma: Bytes, ground: Bytes, row: int, col
 
 
 @inner
-def _mix(cells: NDArray[Any], y: int, x: int, down: float, right: float) -> float:
+def _interpolate(cells: NDArray[Any], y: int, x: int, down: float, right: float) -> float:
     upper = float32(cells[y, x]) + (float32(cells[y, x + 1]) - float32(cells[y, x])) * right
     lower = float32(cells[y + 1, x]) + (float32(cells[y + 1, x + 1]) - float32(cells[y + 1, x])) * right
     return upper + (lower - upper) * down
@@ -43,10 +41,10 @@ def refine(
     pixels: Bytes,
     out: NDArray[np.bool_],
 ) -> None:
-    """Decide the points of `out` between the centres of four cells that disagree; `corners` are the first of each four.
+    """Decide the points of `out` between the centres of four cells that disagree. `corners` are the top left cells.
 
-    A cell is `size` points wide, and a point `stride` pixels. A point belongs to the object if it lies more than
-    half way from the ground to the object in place and brightness. The fainter the object, the more place counts.
+    A cell is `size` points wide, and a point `stride` pixels. A point is judged by its position among the cells,
+    and by whether its brightness is nearer to the object's or the ground's. For faint objects, position counts more.
     """
     step = float32(1 / size)
     for corner in corners:
@@ -54,7 +52,7 @@ def refine(
         if column == mask.shape[1] - 1:
             continue
         contrast, clutter = _contrast(mask, luma, ground, row, column)
-        say = float32(SAY) * contrast**2 / (contrast**2 + clutter**2 + float32(FAINT**2))
+        weight = float32(PIXEL_WEIGHT) * contrast**2 / (contrast**2 + clutter**2 + float32(FAINT**2))
         reach = float32(1) / contrast if contrast else float32(0)
         top, left = row * size + size // 2, column * size + size // 2
         for y in range(top, min(top + size, len(out))):
@@ -63,5 +61,9 @@ def refine(
             for x in range(left, min(left + size, out.shape[1])):
                 right = (float32(x) + float32(0.5)) * step - float32(column + 0.5)
                 value = float32(line[min(x * stride + stride // 2, len(line) - 1)])
-                share = min(max((value - _mix(ground, row, column, down, right)) * reach, float32(0)), float32(1))
-                out[y, x] = _mix(mask, row, column, down, right) + say * (share - float32(0.5)) > float32(0.5)
+                share = min(
+                    max((value - _interpolate(ground, row, column, down, right)) * reach, float32(0)), float32(1)
+                )
+                out[y, x] = _interpolate(mask, row, column, down, right) + weight * (share - float32(0.5)) > float32(
+                    0.5
+                )

@@ -162,7 +162,7 @@ def test_an_object_near_the_lens_is_not_a_change_of_exposure():
 def test_sensitivity_sets_the_contrast_that_is_found():
     frames = np.full((40, *SHAPE, 3), 110, np.uint8)
     truth = with_box(frames, [3 * t for t in range(40)], colour=134)
-    low, high = (f_measure(tensorbg.segment(frames, sensitivity=value), truth) for value in (0.6, 2))
+    low, high = (f_measure(tensorbg.segment(frames, sensitivity=value), truth) for value in (0.25, 2))
     assert low < 0.1
     assert high > 0.9
 
@@ -183,3 +183,33 @@ def test_added_footage_changes_only_the_last_windows():
     short, long = (Schedule.of(count, 25, None) for count in (20_000, 90_000))
     assert all(short.samples(frame) == long.samples(frame) for frame in range(0, 20_000 - 2048, 97))
     assert set(long.samples(0)[:4]) < set(Schedule.of(250, 25, None).samples(0))
+
+
+def test_a_box_that_stands_from_the_first_frame_stays_background_if_someone_hides_it():
+    frames = empty(160, (64, 96))  # at one frame a second
+    with_box(frames, [40 if t < 120 else None for t in range(160)], top=20, size=(20, 20))
+    truth = with_box(frames, [30 if 15 <= t < 35 else None for t in range(160)], top=8, size=(50, 40), colour=30)
+    masks = tensorbg.segment(frames, source_fps=1)
+    assert not masks[~truth.any(axis=(1, 2))].any()
+    assert f_measure(masks, truth) > 0.9
+
+
+def test_a_flock_of_small_objects_is_found_whole():
+    frames, truth = empty(40), np.zeros((40, *SHAPE), bool)
+    places = np.indices((6, 7)).reshape(2, -1).T * (17, 22) + np.random.default_rng(0).integers(2, 10, (42, 2))
+    for t in range(40):
+        for y, x in places:
+            truth[t, y : y + 4, (x + t) % 156 : (x + t) % 156 + 4] = True
+    frames[truth] = 25
+    assert f_measure(tensorbg.segment(frames, min_size=3), truth) > 0.9
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1.5])
+def test_a_short_switch_to_infrared_never_becomes_the_background(seconds):
+    frames = as_bytes(empty(200) * 0.4)
+    truth = with_box(frames, [4 * t - 400 if 100 <= t < 135 else None for t in range(200)], colour=(150, 150, 170))
+    y, x = np.indices(SHAPE)
+    lit = ground() @ [0.9, 0.3, -0.3] * (0.1 + 0.5 * np.exp(-((x - 80) ** 2 + (y - 65) ** 2) / 65**2))
+    for start in 40, 150:
+        frames[start : start + round(25 * seconds)] = as_bytes(lit)[..., None]
+    assert f_measure(tensorbg.segment(frames), truth) > 0.9

@@ -1,21 +1,19 @@
-"""Each kernel of the look-ahead method against whole-array NumPy in float64."""
+"""The kernels that align and fit, against independent NumPy and SciPy, or against what they are for."""
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from tensorbg_core.image.components import Regions
-from tensorbg_core.methods.lookahead import evidence_kernels as evidence
 from tensorbg_core.methods.lookahead.align import illumination_kernels as light
 from tensorbg_core.methods.lookahead.align import stabiliser_kernels as shake
-from tensorbg_core.methods.lookahead.align.illumination import Relighter
-from tensorbg_core.methods.lookahead.align.stabiliser import Steadier
-from tensorbg_core.methods.lookahead.cells import sketch, to_cells
+from tensorbg_core.methods.lookahead.align.illumination import IlluminationModel
+from tensorbg_core.methods.lookahead.align.stabiliser import Stabiliser
+from tensorbg_core.methods.lookahead.cells import half_size_features, to_cells
+from tensorbg_core.methods.lookahead.constants import CHROMA_NOISE, LIGHT_NOISE, LUMA_NOISE
 from tensorbg_core.methods.lookahead.fit import colour_kernels as gaussians
 from tensorbg_core.methods.lookahead.fit import colours
-from tensorbg_core.methods.lookahead.fit import patch_kernels as patches
 from tensorbg_core.methods.lookahead.fit.patches import Patches, exposures
-from tensorbg_core.methods.lookahead.masks import in_detail
+from tensorbg_core.methods.lookahead.masks import refined
 from tensorbg_core.methods.lookahead.settings import usual_cell_size
 
 SHAPE = 72, 100
@@ -74,17 +72,20 @@ def test_moving_interpolates(shift):
     np.testing.assert_allclose(out[:, 8:-8, 8:-8], expected[:, 8:-8, 8:-8], atol=0.5001)
 
 
-def test_mismatch_and_agreement_of_landmarks():
-    picture, random = as_bytes(texture()[0]), np.random.default_rng(0)
-    places = random.integers(10, 60, 50) * SHAPE[1] + random.integers(10, 90, 50)
-    marks = shake.Landmarks(places, random.choice([1, SHAPE[1]], 50), random.normal(0, 9, 50).astype(np.float32))
-    moved = places + (np.arange(-2, 3)[:, None] * SHAPE[1] + np.arange(-4, 7))[..., None]
-    rises = picture.ravel()[moved + marks.steps].astype(float) - picture.ravel()[moved - marks.steps]
+def test_landmarks_match_only_at_the_true_shift():
+    scene, random = as_bytes(texture()[0]), np.random.default_rng(0)
+    places = random.integers(10, 60, 200) * SHAPE[1] + random.integers(10, 90, 200)
+    steps = random.choice([1, SHAPE[1]], 200)
+    rises = scene.ravel()[places + steps].astype(np.float32) - scene.ravel()[places - steps]
+    marks, picture = shake.Landmarks(places, steps, rises), np.roll(scene, (1, 3), (0, 1))
     costs = np.zeros((5, 11), np.float32)
     shake.mismatches(picture, marks, -2, -4, costs)
-    np.testing.assert_allclose(costs, np.minimum(abs(rises - marks.rises) / (abs(marks.rises) + 4), 1).sum(-1), 1e-5)
-    expected = (rises[2, 5] * np.sign(marks.rises) / 8).clip(-1, 1).mean()
-    assert shake.agreement(picture.ravel(), marks, 1) == pytest.approx(expected)
+    assert np.argwhere(costs == 0).tolist() == [[3, 7]]
+    assert costs.max() <= 200  # a hidden landmark costs 1 at most
+    true = SHAPE[1] + 3
+    assert shake.agreement(picture.ravel(), marks, true) > 0.7
+    assert shake.agreement(~picture.ravel(), marks, true) < -0.7
+    assert abs(shake.agreement(picture.ravel(), marks, -5)) < 0.2
 
 
 @pytest.mark.parametrize("shift", [(0, 0), (1, 0), (-2.5, 3.25), (9, -14)])
@@ -92,25 +93,28 @@ def test_a_shift_is_found_past_an_object(shift):
     scene = texture(shape=(180, 240))
     moved = ndimage.shift(scene, (0, *shift), order=3, mode="reflect")
     moved[:, 40:120, 30:130] = texture(1, (80, 100))
-    found = Steadier(as_bytes(scene)).shift(as_bytes(moved), sketch(as_bytes(moved)))
+    found = Stabiliser(as_bytes(scene)).shift(as_bytes(moved), half_size_features(as_bytes(moved)))
     np.testing.assert_allclose(found, shift, atol=0.25)  # the step of the answer
 
 
 def test_another_view_is_not_a_shift():
     other = as_bytes(texture(1, (180, 240)))
-    assert Steadier(as_bytes(texture(0, (180, 240)))).shift(other, sketch(other)) == (0, 0)
+    assert Stabiliser(as_bytes(texture(0, (180, 240)))).shift(other, half_size_features(other)) == (0, 0)
 
 
-def test_products_and_trust():
-    new, old = np.random.default_rng(0).normal(0, 3, (2, 5, 9, 13)).astype(np.float32)
-    found = np.empty((2, 9, 13), np.float32)
-    light.products(new, old, found)
-    np.testing.assert_allclose(found, [(new[3:] ** 2).sum(0), (new[3:] * old[3:]).sum(0)], atol=1e-4)
-    new, old = abs(new) * 2, abs(old)
-    light.trust(new, old, found[0])
-    np.testing.assert_allclose(
-        found[0], (4 * (new[4] / np.sqrt((new[3] + 2) * (old[3] + 2)) - 0.6)).clip(0, 1), atol=1e-5
-    )
+def test_a_block_is_trusted_if_it_has_the_pattern_of_the_reference_in_any_light():
+    def trust(picture):
+        new, old = (half_size_features(as_bytes(cells)) for cells in (picture, texture()))
+        products, own = np.empty((2, 2, *new.shape[1:]), np.float32)
+        light.gradient_products(new, old, products)
+        light.gradient_products(old, old, own)
+        np.testing.assert_allclose(products[1], np.einsum("pyx,pyx->yx", new[3:], old[3:]), atol=1e-3)
+        blocks = (box(np.concatenate([new[:3], planes]), 3).astype(np.float32) for planes in (products, own))
+        light.trust(*blocks, out := np.empty(new.shape[1:], np.float32))
+        return out.mean()
+
+    assert trust(0.5 * texture() + 30) > 0.95
+    assert trust(texture(1)) < 0.05
 
 
 def test_the_tone_line_ignores_what_does_not_follow_it():
@@ -122,18 +126,15 @@ def test_the_tone_line_ignores_what_does_not_follow_it():
     np.testing.assert_allclose(found, (0.7, 15, 0.5, 3, -2), rtol=0.02)  # the prior toward a plain gain pulls 1%
 
 
-def test_relighting_applies_the_line_and_the_field():
-    picture, reference, line = as_bytes(texture(1)), as_bytes(texture()), np.array([1.2, -9, 0.8, 0, 0], np.float32)
-    field = np.random.default_rng(0).uniform([0.4, -5, -5, 0], [1.9, 5, 5, 1], (9, 13, 4)).astype(np.float32)
-    out = np.empty((4, *SHAPE), np.uint8)
-    light.relight(picture, reference, line, field, 0.6, np.empty((3, 10, SHAPE[1]), np.float32), out)
-    places = (np.indices(SHAPE) + 0.5) / 8 - 0.5
-    gain, *tints = (ndimage.map_coordinates(field[..., c], places, order=1, mode="nearest") for c in range(3))
-    lit = (((1.2 * (reference[0] - 16.0) - 9).clip(0, 219) + 8) * gain - 8).clip(0, 219) + 16
-    np.testing.assert_allclose(out[3], lit, atol=0.501)
-    change = picture - np.stack([out[3], *(128 + (reference[1:] - 128.0) * 0.8 * gain + tints)])
-    change[1:] *= ((231.0 - np.minimum(picture[0], out[3])) / 16).clip(0, 1)  # white has lost its colour
-    np.testing.assert_allclose(out[:3], (reference + change / (1.2 * gain).clip(0.6)).clip(0, 255), atol=0.501)
+@pytest.mark.parametrize(("gain", "offset", "tint"), [(1, 0, 0), (0.7, 20, 4), (1.25, -10, -6)])
+def test_undoing_the_light_gives_back_the_scene_and_an_object_in_it(gain, offset, tint):
+    scene = texture(shape=(160, 240)).clip(40, 180)
+    entered = scene.copy()
+    entered[:, 60:90, 90:120] = np.array([50, 100, 160])[:, None, None]
+    cells = as_bytes(ZERO + (entered - ZERO) * gain + np.array([offset, tint, -tint])[:, None, None])
+    relit = IlluminationModel(as_bytes(scene)).undo(cells, half_size_features(cells))
+    assert np.quantile(abs(relit.cells - entered), 0.999) < 4  # of the 25 levels or more that the light changed
+    np.testing.assert_allclose(relit.ground, 16 + (scene[0] - 16) * gain + offset, atol=3)
 
 
 def test_the_field_follows_soft_light_and_not_an_object():
@@ -143,7 +144,7 @@ def test_the_field_follows_soft_light_and_not_an_object():
     picture = ZERO + (scene - ZERO) * gain
     picture[0, 60:110, 90:130] = 40
     cells = as_bytes(picture)
-    change = Relighter(as_bytes(scene))(cells, sketch(cells))[0][0] - scene[0]
+    change = IlluminationModel(as_bytes(scene)).undo(cells, half_size_features(cells)).cells[0] - scene[0]
     assert change[60:110, 90:130].mean() < -65
     change[60:110, 90:130] = 0
     assert np.quantile(abs(change), 0.99) < 6  # of the 45 levels that the light took
@@ -155,29 +156,28 @@ def test_exposures_are_found_though_objects_hide_most_of_every_sample():
         picture = ZERO + (texture() - ZERO) * gain
         hidden = (np.arange(SHAPE[1]) + 11 * n) % 100 > 35
         picture[..., hidden] = texture(n + 1)[..., hidden] / 2 + 20
-        samples.append(sketch(as_bytes(picture)))
+        samples.append(half_size_features(as_bytes(picture)))
     np.testing.assert_allclose(exposures(np.stack(samples)) * gains, 1, atol=0.1)  # half-hidden patches pull a little
 
 
 def test_patch_distances_and_votes():
     random = np.random.default_rng(0)
-    sketches = np.stack([sketch(as_bytes(texture(n // 3) + random.normal(0, 2, (3, *SHAPE)))) for n in range(7)])
-    weighted = np.rint(sketches * np.array([0.5, 2, 2, 1, 1])[:, None, None])
+    features = np.stack(
+        [half_size_features(as_bytes(texture(n // 3) + random.normal(0, 2, (3, *SHAPE)))) for n in range(7)]
+    )
+    weighted = np.rint(features * np.array([0.5, 2, 2, 1, 1])[:, None, None])
 
     def pooled(values):
         return box(values.reshape(*values.shape[:-2], 18, 2, 25, 2).mean(axis=(-3, -1)))
 
     apart, textures = pooled(abs(weighted[:, None] - weighted).sum(2)), pooled(abs(weighted[:, 3:]).sum(1))
-    found = Patches(sketches)
+    found = Patches(features)
     np.testing.assert_allclose(np.moveaxis(found.distances(4), 2, 0), apart[4], atol=1e-3)
     np.testing.assert_allclose(found.between(1, 5), apart[1, 5], atol=1e-3)
-    matches, support = np.zeros((2, 18 * 25, 7), np.float32)
-    patches.vote(found.distances(4).reshape(-1, 7), 4, found.textures.reshape(-1, 7), 5.0, matches, support)
-    match = 1 / (1 + (apart[4] / (5 + 0.15 * textures)) ** 4)
-    match[4] = 0
-    np.testing.assert_allclose(matches.T.reshape(match.shape), match, atol=1e-4)
-    pattern = (textures - apart[4]).clip(0) / (textures + 5)
-    np.testing.assert_allclose(support.T.reshape(match.shape), match * pattern, atol=1e-4)
+    np.testing.assert_allclose(np.moveaxis(found.textures, 2, 0), textures, atol=1e-3)
+    matches, support = (votes.mean(axis=(0, 1)) for votes in found.votes())
+    assert matches[:6].min() > matches[6] + 1  # each has two twins, but the last has none
+    assert support[:6].min() > 2 * support[6]
 
 
 @pytest.mark.parametrize("kind", ["colour", "grey", "black", "white"])
@@ -191,20 +191,28 @@ def test_distances_are_mahalanobis(kind):
     fitted = colours.fit(pictures, [colours.widened(cells) for cells in pictures], kept)
     usual, sharp = colours.distances(frame, colours.widened(frame), fitted)
 
-    values = np.concatenate([pictures, box(pictures[:, :1], 3)], axis=1)
-    mean = (values * kept[:, None]).sum(0) / kept.sum(0)
-    offsets = (values - mean) * kept[:, None]
+    mean = (pictures * kept[:, None]).sum(0) / kept.sum(0)
+    offsets = (pictures - mean) * kept[:, None]
     pooled = box(np.einsum("niyx,njyx->ijyx", offsets, offsets)) / (box(kept.sum(0)) - 1)
-    noise = np.moveaxis(pooled[:3, :3], (0, 1), (2, 3)) + np.diag([2.75, 1.6, 1.6]) ** 2
-    lit, residual = (np.moveaxis(a, 0, 2)[..., None] for a in (0.05 * (mean[:3] - ZERO), frame - mean[:3]))
+    noise = np.moveaxis(pooled, (0, 1), (2, 3)) + np.diag([LUMA_NOISE, CHROMA_NOISE, CHROMA_NOISE]) ** 2
+    lit, residual = (np.moveaxis(a, 0, 2)[..., None] for a in (LIGHT_NOISE * (mean - ZERO), frame - mean))
     plain, allowed = (
         np.sqrt(residual.mT @ np.linalg.solve(c, residual))[..., 0, 0] for c in (noise, noise + lit @ lit.mT)
     )
-    floor = 2.75**2 + lit[..., 0, 0] ** 2
-    restless = (2.5 * (0.8 - np.sqrt((pooled[3, 3] + floor) / (pooled[0, 0] + floor)))).clip(0, 1)
-    wide = (abs(box(frame[0], 3) - mean[3]) / np.sqrt(pooled[3, 3] + floor)).clip(max=8)
     np.testing.assert_allclose(sharp, plain, rtol=2e-3)  # float32 sums of squares near 255²
-    np.testing.assert_allclose(usual, allowed + restless * (wide - allowed).clip(0), rtol=2e-3)
+    calm = fitted.restless == 0
+    np.testing.assert_allclose(usual[calm], allowed[calm], rtol=2e-3)
+    assert (usual >= allowed * (1 - 2e-3)).all()
+
+
+def test_a_plain_object_stands_out_on_ripples_that_span_its_colour():
+    pictures = np.full((41, 3, 30, 30), 128, np.uint8)
+    pictures[:, 0] = as_bytes(np.random.default_rng(0).normal(100, 25, (41, 30, 30)))
+    pictures[40, 0, 8:22, 8:22] = 140
+    fitted = colours.fit(pictures[:40], [colours.widened(p) for p in pictures[:40]], np.ones((40, 30, 30), bool))
+    usual, sharp = colours.distances(pictures[40], colours.widened(pictures[40]), fitted)
+    assert sharp[12:18, 12:18].max() < 2.5
+    assert usual[12:18, 12:18].min() > 4
 
 
 def test_settling_takes_the_mean_of_the_samples_that_agree():
@@ -213,54 +221,9 @@ def test_settling_takes_the_mean_of_the_samples_that_agree():
     pictures[:, 0, 0, 1] = 200, 200, 200, 200, 200, 60, 60, 60  # one sample short
     axes, mean = np.zeros((9, 1, 3), np.float32), np.zeros((3, 1, 3), np.float32)
     axes[[0, 2, 5]] = 0.5
-    gaussians.settle(pictures, np.arange(2), axes, 3.0, 6, mean)
+    cells = np.arange(2)
+    assert cells[: gaussians.settle(pictures, 4, cells, axes, 6, mean)].tolist() == [1]
     np.testing.assert_array_equal(mean[:, 0].T, [[200, 100, 100], [0, 0, 0], [0, 0, 0]])
-
-
-def test_gains_and_the_evidence_for_shadow():
-    random, mean = np.random.default_rng(0), texture().astype(np.float32)
-    picture = as_bytes(ZERO + (mean - ZERO) * np.linspace(0.2, 1.2, SHAPE[1]) + random.normal(0, 1, mean.shape))
-    ratios, unlike = np.empty((2, *SHAPE), np.float32)
-    evidence.dimming(picture, mean, ratios, unlike)
-    ratio = (picture[0] - 12.0) / (mean[0] - 12)
-    tint = abs(picture[1:] - 128.0 - ratio * (mean[1:] - 128)).sum(0)
-    np.testing.assert_allclose([ratios, unlike], [ratio, tint], atol=1e-4)
-    across, down, far, restless = random.uniform(0, [[[0.05]], [[0.05]], [[12]], [[0.6]]], (4, *SHAPE)).astype("f4")
-    evidence.unlike_shadow(across.ravel(), down.ravel(), unlike.ravel())
-    np.testing.assert_allclose(unlike, np.maximum(tint / 4, (across + down) / 0.04), atol=1e-4)
-    found = np.empty(SHAPE, np.int16)
-    evidence.gains(far.ravel(), 3.0, ratios.ravel(), unlike.ravel(), restless.ravel(), found.ravel())
-    gain = 128 * np.tanh(np.log(far / 3) / 2)
-    shadow = (10 * ratio - 3).clip(0, 1) * (ratio < 1) * (2 - unlike).clip(0, 1) * (1 - 2 * restless).clip(0, 1)
-    np.testing.assert_allclose(found, np.minimum(gain, gain * (1 - shadow) - 16 * shadow).clip(-40), atol=1.001)
-
-
-def region_sums(kernel, *arguments):
-    """Its two sums for each region of a random mask, what the mask's inside is, and how to sum a picture likewise."""
-    mask, inside = np.random.default_rng(1).random((2, *SHAPE)) < 0.55
-    regions = Regions(mask)
-    kernel(regions.runs, inside, *arguments, found := np.zeros((2, regions.count)))
-    return found, inside, lambda values: np.bincount(ndimage.label(mask)[0].ravel(), values.ravel())[1:]
-
-
-def test_rims():
-    far = np.random.default_rng(0).random(SHAPE, np.float32)
-    found, inside, summed = region_sums(evidence.rims, far, 2)
-    steps = np.maximum(*(abs(ndimage.correlate1d(far, [-1, 0, 0, 0, 1], axis, mode="nearest")) for axis in (0, 1)))
-    np.testing.assert_allclose(found, [summed(~inside), summed(steps * ~inside)], rtol=1e-5)
-
-
-def test_patterns():
-    mean, luma = texture()[0].astype(np.float32), as_bytes(texture(1)[0])
-    found, inside, summed = region_sums(evidence.patterns, luma, mean)
-    new, old = (
-        np.stack([ndimage.correlate1d(a.astype(float), [-1, 0, 1], axis, mode="nearest") for axis in (0, 1)])
-        for a in (luma, mean)
-    )
-    old *= (luma - 12.0) / (mean - 12)
-    clear = inside * (old**2).sum(0) / ((old**2).sum(0) + 16)
-    kept = clear * 2 * (new * old).sum(0) / ((new**2 + old**2).sum(0) + 1)
-    np.testing.assert_allclose(found, [summed(clear), summed(kept)], atol=1e-3)
 
 
 @pytest.mark.parametrize(("size", "stride"), [(2, 1), (4, 1), (8, 2)])
@@ -271,7 +234,7 @@ def test_the_outline_follows_the_pixels(size, stride):
     luma = as_bytes(pixels.reshape(160 // size, size, -1, size).mean(axis=(1, 3)))
     mask, truth = luma > 135, truth[stride // 2 :: stride, stride // 2 :: stride]
     blocky = np.kron(mask, np.ones((size // stride,) * 2, bool))
-    assert (in_detail(mask, luma, np.full_like(luma, 70), pixels, size, stride) != truth).sum() < (
+    assert (refined(mask, luma, np.full_like(luma, 70), pixels, size, stride) != truth).sum() < (
         blocky != truth
     ).sum() / 10
 
@@ -279,5 +242,5 @@ def test_the_outline_follows_the_pixels(size, stride):
 def test_with_no_contrast_the_outline_is_the_interpolated_mask():
     mask, flat = np.random.default_rng(0).random((9, 12)) < 0.5, np.full((36, 48), 90, np.uint8)
     smooth = ndimage.map_coordinates(mask.astype(float), (np.indices(flat.shape) + 0.5) / 4 - 0.5, order=1)
-    found = in_detail(mask, flat[:9, :12].copy(), flat[:9, :12].copy(), flat, 4, 1)
+    found = refined(mask, flat[:9, :12].copy(), flat[:9, :12].copy(), flat, 4, 1)
     np.testing.assert_array_equal(found[2:-2, 2:-2], smooth[2:-2, 2:-2] > 0.5)

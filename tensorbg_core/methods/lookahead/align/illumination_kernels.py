@@ -1,45 +1,70 @@
-"""How a picture is lit, against a reference: one tone line for all of it, times a smooth field.
+"""How a picture is lit, compared with a reference: one tone line for all of it, times a smooth field.
 
-Blocks are (5, rows, columns): the mean Y, Cb and Cr above black and grey, the mean squared slope, and the mean product
-of the slopes with the reference's. Light scales texture and keeps its pattern, which an object does not.
+Blocks are (5, rows, columns): the mean Y, Cb and Cr above black and grey, the mean squared gradient, and the mean
+product of the gradient with the reference's. Light scales a texture and keeps its pattern, which an object does not.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import float32
-from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
 from tensorbg_core.image.feature_kernels import Floats
 from tensorbg_core.image.filter_kernels import box_means
+from tensorbg_core.methods.lookahead.cells import ACROSS, CB, CR, DOWN, Y
+from tensorbg_core.methods.lookahead.constants import (
+    BLACK,
+    DARK,
+    FLAT,
+    GREY,
+    LEAST_GAIN,
+    LEAST_WEIGHT,
+    LIGHT_BLOCK,
+    LIGHT_ROUNDS,
+    LIGHT_STEP,
+    SAME_PATTERN,
+    TINT,
+    TONE_PRIOR,
+    TONE_SCALES,
+    WHITE,
+)
 from tensorbg_core.simd.compiler import inner, kernel
 
-BLOCK = 8  # cells
-BLACK, WHITE, GREY = 16, 235, 128
-DARK = 8  # levels added to both sides of a ratio, so that noise does not rule it near black
-FLAT = 2  # squared slope under which a block has no pattern
-TINT = 40  # levels of chroma that count as much as doubling the light
-STEP = 0.08  # the field follows changes up to this size from block to block; larger ones are the edges of objects
-ROUNDS = 8
+ENERGY, PRODUCT = 3, 4  # the planes of blocks that follow the colours
+GAIN, WEIGHT = 0, 3  # in the field's last axis; the tints lie between them, at CB and CR
+
+
+class ToneLine(NamedTuple):
+    """Y ≈ slope·Y₀ + offset and C ≈ saturation·C₀ + tint, where Y₀ and C₀ are the reference's."""
+
+    slope: np.float32
+    offset: np.float32
+    saturation: np.float32
+    blue_tint: np.float32
+    red_tint: np.float32
 
 
 @kernel
-def products(sketch: Floats, reference: Floats, out: Floats) -> None:
-    """The squared slope of a sketch, and its product with the reference's."""
-    for y in range(sketch.shape[1]):
-        across, down = sketch[3, y], sketch[4, y]
+def gradient_products(features: Floats, reference: Floats, out: Floats) -> None:
+    """Write the squared gradient of half-size features, and the gradient's product with the reference's."""
+    energy, product = out[0], out[1]
+    for y in range(features.shape[1]):
+        across, down = features[ACROSS, y], features[DOWN, y]
         for x in range(len(across)):
-            out[0, y, x] = across[x] * across[x] + down[x] * down[x]
+            energy[y, x] = across[x] * across[x] + down[x] * down[x]
         for x in range(len(across)):
-            out[1, y, x] = across[x] * reference[3, y, x] + down[x] * reference[4, y, x]
+            product[y, x] = across[x] * reference[ACROSS, y, x] + down[x] * reference[DOWN, y, x]
 
 
 @kernel
 def trust(blocks: Floats, reference: Floats, out: Floats) -> None:
-    """From 0 to 1: how surely each block shows the reference's pattern."""
+    """Write, from 0 to 1, how surely each block shows the reference's pattern."""
     for y in range(len(out)):
         for x in range(out.shape[1]):
-            scale = np.sqrt((blocks[3, y, x] + float32(FLAT)) * (reference[3, y, x] + float32(FLAT)))
-            out[y, x] = min(max((blocks[4, y, x] / scale - float32(0.6)) * float32(4), float32(0)), float32(1))
+            scale = np.sqrt((blocks[ENERGY, y, x] + float32(FLAT)) * (reference[ENERGY, y, x] + float32(FLAT)))
+            surplus = blocks[PRODUCT, y, x] / scale - float32(SAME_PATTERN)
+            out[y, x] = min(max(surplus * float32(4), float32(0)), float32(1))
 
 
 @inner
@@ -47,8 +72,8 @@ def _median_ratio(new: Floats, old: Floats, trusted: Floats, bins: Floats) -> fl
     total = 0.0
     for k in range(len(new)):
         a, b = max(new[k], 0) + DARK, max(old[k], 0) + DARK
-        bins[int(len(bins) * a / (a + b))] += trusted[k] + 0.02
-        total += trusted[k] + 0.02
+        bins[int(len(bins) * a / (a + b))] += trusted[k] + LEAST_WEIGHT
+        total += trusted[k] + LEAST_WEIGHT
     middle, below = 0, bins[0]
     while below < total / 2:
         middle += 1
@@ -58,22 +83,22 @@ def _median_ratio(new: Floats, old: Floats, trusted: Floats, bins: Floats) -> fl
 
 @kernel
 def tone(new: Floats, old: Floats, trusted: Floats, bins: Floats) -> tuple[float, float, float, float, float]:
-    """Y ≈ slope·Y₀ + offset and C ≈ saturation·C₀ + tint, for flat blocks, by reweighting from the median ratio."""
-    slope = _median_ratio(new[0], old[0], trusted, bins)
+    """Return the fields of a `ToneLine` for flattened blocks, by reweighted least squares from the median ratio."""
+    slope = _median_ratio(new[Y], old[Y], trusted, bins)
     offset = DARK * (slope - 1)
     n = x = y = xx = xy = cc = cd = u0 = v0 = u = v = 0.0
-    for scale in (48.0, 24.0, 12.0, 6.0, 4.0):
+    for scale in TONE_SCALES:
         n = x = y = xx = xy = cc = cd = u0 = v0 = u = v = 0.0
         for k in range(len(trusted)):
-            w = (trusted[k] + 0.02) / (1 + ((new[0, k] - slope * old[0, k] - offset) / scale) ** 2) ** 2
-            n, x, y = n + w, x + w * old[0, k], y + w * new[0, k]
-            xx, xy = xx + w * old[0, k] ** 2, xy + w * old[0, k] * new[0, k]
-            u0, v0, u, v = u0 + w * old[1, k], v0 + w * old[2, k], u + w * new[1, k], v + w * new[2, k]
-            cc += w * (old[1, k] ** 2 + old[2, k] ** 2)
-            cd += w * (old[1, k] * new[1, k] + old[2, k] * new[2, k])
+            w = (trusted[k] + LEAST_WEIGHT) / (1 + ((new[Y, k] - slope * old[Y, k] - offset) / scale) ** 2) ** 2
+            n, x, y = n + w, x + w * old[Y, k], y + w * new[Y, k]
+            xx, xy = xx + w * old[Y, k] ** 2, xy + w * old[Y, k] * new[Y, k]
+            u0, v0, u, v = u0 + w * old[CB, k], v0 + w * old[CR, k], u + w * new[CB, k], v + w * new[CR, k]
+            cc += w * (old[CB, k] ** 2 + old[CR, k] ** 2)
+            cd += w * (old[CB, k] * new[CB, k] + old[CR, k] * new[CR, k])
         x, y = x / n, y / n
-        # Where the reference has one brightness only, the 30 makes the change a plain gain.
-        slope = max((xy / n - x * y + 30 * (max(y, 0) + DARK) / (max(x, 0) + DARK)) / (xx / n - x * x + 30), 0.01)
+        prior = TONE_PRIOR * (max(y, 0) + DARK) / (max(x, 0) + DARK)
+        slope = max((xy / n - x * y + prior) / (xx / n - x * x + TONE_PRIOR), 0.01)
         offset = y - slope * x
     u0, v0, u, v = u0 / n, v0 / n, u / n, v / n
     saturation = (cd / n - u * u0 - v * v0 + 2 * slope) / (cc / n - u0 * u0 - v0 * v0 + 2)
@@ -86,52 +111,55 @@ def _level(value: float) -> float:
 
 
 @kernel
-def field(new: Floats, old: Floats, trusted: Floats, line: Floats, work: Floats, scratch: Floats, out: Floats) -> None:
-    """Refine `out` (rows, columns, 4): the gain on top of the tone `line`, the two tints, and a spare.
+def refine_field(
+    new: Floats, old: Floats, trusted: Floats, line: ToneLine, work: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Refine `out`, which is (rows, columns, 4): the gain on top of the tone line, the two tints, and a spare.
 
-    The field spreads from the blocks that it explains to their neighbours, so it climbs the soft edge of a cloud's
-    shadow but not the sharp one of an object. Trusted blocks may lie three times as far from it.
+    The field spreads from the blocks that it explains to their neighbours, so it follows the soft edge of a cloud's
+    shadow but not the sharp edge of an object. Trusted blocks may differ from it three times as much as others.
     """
     rows, columns = trusted.shape
     seen, weighted, spare = work[0], work[1], work[2]
     for y in range(rows):
         for x in range(columns):
-            gain = (max(new[0, y, x], 0) + DARK) / (_level(line[0] * old[0, y, x] + line[1]) + DARK)
-            seen[y, x, 0] = gain
-            for c in (1, 2):
-                seen[y, x, c] = new[c, y, x] - line[2] * old[c, y, x] * gain
+            gain = (max(new[Y, y, x], 0) + DARK) / (_level(line.slope * old[Y, y, x] + line.offset) + DARK)
+            seen[y, x, GAIN] = gain
+            for c in (CB, CR):
+                seen[y, x, c] = new[c, y, x] - line.saturation * old[c, y, x] * gain
     last = False
-    for turn in range(ROUNDS + 1):
+    for turn in range(LIGHT_ROUNDS + 1):
         for y in range(rows):
             for x in range(columns):
                 s, f = seen[y, x], out[y, x]
-                tints = ((s[1] - f[1]) ** 2 + (s[2] - f[2]) ** 2) * float32(1 / TINT**2)
-                error = (float32(2) * (s[0] - f[0]) / (s[0] + f[0])) ** 2 + tints
-                near = error < (float32(STEP) * (float32(1) + float32(2) * trusted[y, x])) ** 2
-                # A pattern that is not the reference's is an object's, or it sways; either says little of the light.
-                foreign = max(new[3, y, x] - float32(2) * old[3, y, x] * (line[0] * s[0]) ** 2, float32(0))
+                tints = ((s[CB] - f[CB]) ** 2 + (s[CR] - f[CR]) ** 2) * float32(1 / TINT**2)
+                error = (float32(2) * (s[GAIN] - f[GAIN]) / (s[GAIN] + f[GAIN])) ** 2 + tints
+                near = error < (float32(LIGHT_STEP) * (float32(1) + float32(2) * trusted[y, x])) ** 2
+                # A pattern that the reference lacks is an object's, or it sways. Neither says much about the light.
+                expected = float32(2) * old[ENERGY, y, x] * (line.slope * s[GAIN]) ** 2
+                foreign = max(new[ENERGY, y, x] - expected, float32(0))
                 w = (float32(0.1) + float32(0.2 * FLAT) / (float32(FLAT) + foreign) + trusted[y, x]) * float32(near)
-                for c in range(3):  # a little of the old field holds the places that nothing explains
-                    weighted[y, x, c] = w * s[c] + float32(0.02) * f[c]
-                weighted[y, x, 3] = w + float32(0.02)
+                for c in range(WEIGHT):  # where nothing is explained, a little of the old field keeps it in place
+                    weighted[y, x, c] = w * s[c] + float32(LEAST_WEIGHT) * f[c]
+                weighted[y, x, WEIGHT] = w + float32(LEAST_WEIGHT)
         box_means(weighted.reshape(rows, 4 * columns), 1, 4, scratch, spare.reshape(rows, 4 * columns))
         box_means(spare.reshape(rows, 4 * columns), 1 if last else 2, 4, scratch, weighted.reshape(rows, 4 * columns))
         moved = float32(0)
         for y in range(rows):
             for x in range(columns):
-                share = float32(1) / weighted[y, x, 3]
-                moved = max(moved, abs(out[y, x, 0] - weighted[y, x, 0] * share))
-                for c in range(3):
+                share = float32(1) / weighted[y, x, WEIGHT]
+                moved = max(moved, abs(out[y, x, GAIN] - weighted[y, x, GAIN] * share))
+                for c in range(WEIGHT):
                     out[y, x, c] = weighted[y, x, c] * share
         if last:
             break
-        last = moved < STEP / 8 or turn == ROUNDS - 1  # one more round, which follows the blocks more closely
+        last = moved < LIGHT_STEP / 8 or turn == LIGHT_ROUNDS - 1  # the last round follows the blocks more closely
 
 
 @inner
 def _between(cell: int, blocks: int) -> tuple[int, int, float]:
-    """The two blocks whose centres lie on either side of a cell, and the share of the second."""
-    place = max((cell + 0.5) / BLOCK - 0.5, 0.0)
+    """Return the two blocks whose centres lie on either side of a cell, and the weight of the second."""
+    place = max((cell + 0.5) / LIGHT_BLOCK - 0.5, 0.0)
     return int(place), min(int(place) + 1, blocks - 1), float32(place - int(place))
 
 
@@ -142,38 +170,36 @@ def _byte(value: float) -> np.int32:
 
 @kernel
 def relight(
-    picture: Bytes, reference: Bytes, line: Floats, light: Floats, least: float, wide: Floats, out: NDArray[np.uint8]
+    picture: Bytes, reference: Bytes, line: ToneLine, field: Floats, widened: Floats, out: Bytes, ground: Bytes
 ) -> None:
-    """Take the light out of a picture: reference + (picture − lit reference) / max(gain, least).
+    """Write reference + (picture − lit reference) / gain to `out`, and the lit reference's Y to `ground`.
 
-    `out[3]` gets the lit Y.
-
-    Lighting the reference, not unlighting the picture, is right also where the picture is clipped or grey.
-    `wide` is (3, rows of blocks + 1, columns) of scratch.
+    The light is applied to the reference, because it cannot be taken out of a picture that is clipped or grey.
+    `widened` is scratch space of (3, rows of blocks + 1, columns of cells).
     """
     for x in range(picture.shape[2]):
-        a, b, share = _between(x, light.shape[1])
-        for y in range(len(light)):
+        a, b, share = _between(x, field.shape[1])
+        for y in range(len(field)):
             for c in range(3):
-                wide[c, y, x] = light[y, a, c] + (light[y, b, c] - light[y, a, c]) * share
-    slope, offset, saturation, gain = line[0], line[1], line[2], wide[0, -1]
+                widened[c, y, x] = field[y, a, c] + (field[y, b, c] - field[y, a, c]) * share
+    slope, offset, saturation, gain = line.slope, line.offset, line.saturation, widened[GAIN, -1]
     for y in range(picture.shape[1]):
-        a, b, share = _between(y, len(light))
+        a, b, share = _between(y, len(field))
         for c in range(3):
-            upper, lower, here = wide[c, a], wide[c, b], wide[c, -1]
+            upper, lower, here = widened[c, a], widened[c, b], widened[c, -1]
             for x in range(len(here)):
                 here[x] = upper[x] + (lower[x] - upper[x]) * share
-        new, old, row, lit = picture[0, y], reference[0, y], out[0, y], out[3, y]
+        new, old, row, lit = picture[Y, y], reference[Y, y], out[Y, y], ground[y]
         for x in range(len(gain)):
             base = _level(slope * (float32(old[x]) - float32(BLACK)) + offset) + float32(DARK)
             lit[x] = _byte(_level(base * gain[x] - float32(DARK)) + float32(BLACK))
         for x in range(len(gain)):
             change = float32(new[x]) - float32(lit[x])
-            row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(least)))
-        for c in (1, 2):
-            new, old, row, tint = picture[c, y], reference[c, y], out[c, y], wide[c, -1]
+            row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(LEAST_GAIN)))
+        for c in (CB, CR):
+            new, old, row, tint = picture[c, y], reference[c, y], out[c, y], widened[c, -1]
             for x in range(len(gain)):
                 colour = (float32(old[x]) - float32(GREY)) * saturation * gain[x] + tint[x]
-                unclipped = (float32(WHITE - 4) - float32(min(picture[0, y, x], lit[x]))) * float32(1 / 16)
+                unclipped = (float32(WHITE - 4) - float32(min(picture[Y, y, x], lit[x]))) * float32(1 / 16)
                 change = (float32(new[x]) - float32(GREY) - colour) * min(max(unclipped, float32(0)), float32(1))
-                row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(least)))
+                row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(LEAST_GAIN)))

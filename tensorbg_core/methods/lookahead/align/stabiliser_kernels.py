@@ -1,4 +1,4 @@
-"""Finding and undoing a shift of the whole picture, from the slopes at some landmarks."""
+"""Finding and undoing a shift of the whole picture, from the gradients at some landmarks."""
 
 from typing import Any, NamedTuple
 
@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
 from tensorbg_core.image.feature_kernels import Floats
+from tensorbg_core.methods.lookahead.constants import CLEAR_RISE
 from tensorbg_core.simd.compiler import kernel
-
-CLEAR_RISE = 4  # levels; a smaller rise may be noise
 
 
 class Landmarks(NamedTuple):
@@ -37,7 +36,7 @@ def mismatches(picture: NDArray[Any], marks: Landmarks, top: int, left: int, out
 
 @kernel
 def agreement(flat: Bytes, marks: Landmarks, shift: int) -> float:
-    """The share of landmarks that clearly rise the right way, less the share that fall. It survives blur and light."""
+    """Return the share of landmarks that rise as they should, less the share that fall. Blur and light spare it."""
     total = 0.0
     for k in range(len(marks.places)):
         place = marks.places[k] + shift
@@ -48,7 +47,7 @@ def agreement(flat: Bytes, marks: Landmarks, shift: int) -> float:
 
 @kernel
 def move(picture: Bytes, down: float, right: float, out: Bytes) -> None:
-    """out[y, x] = picture[y + down, x + right], interpolated, wherever that lies in the picture."""
+    """Set out[y, x] to picture[y + down, x + right], interpolated, wherever that lies in the picture."""
     top, left = int(np.floor(down)), int(np.floor(right))
     lower, further = float32(down - top), float32(right - left)
     rows, columns = picture.shape[1:]

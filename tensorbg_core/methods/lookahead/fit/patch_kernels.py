@@ -5,12 +5,13 @@ from numba import float32
 from numpy.typing import NDArray
 
 from tensorbg_core.image.feature_kernels import Floats
+from tensorbg_core.methods.lookahead.constants import PATTERN_TOLERANCE
 from tensorbg_core.simd.compiler import kernel
 
 
 @kernel
 def distances(features: NDArray[np.int8], chosen: NDArray[np.int64], line: NDArray[np.int16], out: Floats) -> None:
-    """The L1 distance of each sample from the `chosen` one, for (blocks, features, samples)."""
+    """Write the L1 distance of each sample from the `chosen` one, for (blocks, features, samples)."""
     for block in range(len(features)):
         for n in range(len(line)):
             line[n] = 0
@@ -31,8 +32,7 @@ def vote(apart: Floats, voter: int, textures: Floats, noise: float, matches: Flo
         d, texture, matched, supported = apart[block], textures[block], matches[block], support[block]
         d[voter] = 1e6
         for n in range(len(d)):
-            # Patterns match less tightly, as the least tremor changes them.
-            ratio = d[n] / (float32(noise) + float32(0.15) * texture[n])
+            ratio = d[n] / (float32(noise) + float32(PATTERN_TOLERANCE) * texture[n])
             ratio *= ratio
             match = float32(1) / (float32(1) + ratio * ratio)
             pattern = max(texture[n] - d[n], float32(0)) / (texture[n] + float32(noise))

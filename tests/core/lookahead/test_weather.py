@@ -1,0 +1,18 @@
+"""The shipped weights in each kind of weather, so that worse weights fail."""
+
+import pytest
+
+import tensorbg
+from tensorbg.evaluation.confusion import Confusion
+from weather import NAMES, scene
+
+# About 0.03 under what the shipped weights reach, which leaves room for the chance in training them again.
+LEAST_F = dict.fromkeys(NAMES, 0.99)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_figure_is_found_and_the_weather_is_not(name):
+    frames, truth = scene(name)
+    masks = tensorbg.segment(frames)
+    assert Confusion.of(masks, 255 * truth).f > LEAST_F[name]
+    assert masks[~truth.any(axis=(1, 2))].any(axis=(1, 2)).mean() < 0.1

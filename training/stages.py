@@ -1,0 +1,145 @@
+"""The stages of training. Each keeps its result in the work folder, and is skipped if that is there.
+
+A network first learns from drawn clips alone, so all folds of the cross-validation can share that stage. It then goes
+on with real scenes, altered and plain, with quiet drawn clips, and with the first ones too.
+"""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import torch
+from threadpoolctl import threadpool_limits
+
+from tensorbg_core.methods.lookahead.score.network import write_weights
+from tensorbg_flows.cluster.machine import usable_cores
+from training.examples import Examples, Recipe, read_examples, write_examples
+from training.fitting import Crops, fit
+from training.network import Scorer, to_integers
+from training.scenes import FOREGROUND, Scene, find_scenes
+
+DRAWN_CLIPS, QUIET_CLIPS = 1200, 300
+ALTERED_CLIPS, PLAIN_CLIPS = 36, 4  # of each scene
+FIRST_STEPS, FIRST_RATE = 15_000, 0.015
+SECOND_STEPS, SECOND_RATE = 6000, 0.006
+SMALL_BONUS = 6  # see `loss_of`; only the second stage has it
+SHARES = {"drawn": 0.27, "quiet": 0.15, "altered": 0.4, "plain": 0.18}  # of the crops in the second stage
+RARELY = 0.25  # how often the clips of the next two kinds are used, against others
+ENOUGH_FRAMES = 20  # clips of a scene with fewer labelled frames are much alike
+OVERCROWDED = 0.3  # where objects cover more of a small clip, the background often cannot be fitted
+
+
+def use_one_thread() -> None:
+    """Each process has one core. The weights then do not depend on the number of cores."""
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+
+
+def pool() -> ProcessPoolExecutor:
+    # Without these, glibc returns each large tensor to the system, and page faults take a third of the time.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**30))
+    return ProcessPoolExecutor(usable_cores(), get_context("spawn"), use_one_thread)
+
+
+class Training:
+    """Trains on the footage in `data`. `effort` multiplies the numbers of clips and of steps."""
+
+    def __init__(self, data: Path, work: Path, effort: float = 1) -> None:
+        self.data, self.work, self.effort = data, work, effort
+        self._examples = work / "examples"
+        self._examples.mkdir(parents=True, exist_ok=True)
+
+    def __reduce__(self) -> tuple[type, tuple[Path, Path, float]]:
+        return Training, (self.data, self.work, self.effort)
+
+    @cached_property
+    def scenes(self) -> dict[str, Scene]:
+        return {scene.name: scene for scene in find_scenes(self.data, self.work / "footage")}
+
+    def weights(self, held_out: Sequence[int | None]) -> list[Path]:
+        """Return a file of weights for each fold that is to be held out. For None, all scenes are used."""
+        with pool() as workers:
+            list(workers.map(self.make_examples, _in_parts(self.drawn_recipes())))
+            first = workers.submit(self.first_stage)
+            list(workers.map(self.make_examples, [*map(self.real_recipes, self.folds), self.quiet_recipes()]))
+            first.result()
+            return list(workers.map(self.second_stage, held_out))
+
+    @property
+    def folds(self) -> list[int]:
+        return sorted({scene.fold for scene in self.scenes.values()})
+
+    def drawn_recipes(self) -> list[Recipe]:
+        return [Recipe("drawn", "", number) for number in range(self._scaled(DRAWN_CLIPS))]
+
+    def quiet_recipes(self) -> list[Recipe]:
+        return [Recipe("quiet", "", number) for number in range(self._scaled(QUIET_CLIPS))]
+
+    def real_recipes(self, fold: int) -> list[Recipe]:
+        return [
+            Recipe(kind, scene.name, number)
+            for scene in self.scenes.values()
+            if scene.fold == fold
+            for kind, count in (("plain", PLAIN_CLIPS), ("altered", ALTERED_CLIPS))
+            for number in range(self._scaled(count))
+        ]
+
+    def make_examples(self, recipes: list[Recipe]) -> None:
+        for recipe in recipes:
+            write_examples(recipe, self.scenes, self._examples)
+
+    def first_stage(self) -> Path:
+        """Train on drawn clips, and return the file of the network's state."""
+        path = self.work / "drawn.pt"
+        if not path.exists():
+            torch.manual_seed(0)
+            scorer = Scorer()
+            fit(scorer, self._crops(self.drawn_recipes(), 1), self._scaled(FIRST_STEPS), FIRST_RATE)
+            torch.save(scorer.state_dict(), path)
+        return path
+
+    def second_stage(self, held_out: int | None) -> Path:
+        """Go on with the real scenes of all other folds, and return the file of the product's weights."""
+        path = self.work / ("all.npz" if held_out is None else f"without-fold-{held_out}.npz")
+        if not path.exists():
+            scorer = Scorer()
+            scorer.load_state_dict(torch.load(self.first_stage()))
+            real = [recipe for fold in self.folds if fold != held_out for recipe in self.real_recipes(fold)]
+            fit(
+                scorer,
+                self._crops(self.drawn_recipes() + self.quiet_recipes() + real, 2),
+                self._scaled(SECOND_STEPS),
+                SECOND_RATE,
+                SMALL_BONUS,
+            )
+            write_weights(path, to_integers(scorer))
+        return path
+
+    def _crops(self, recipes: list[Recipe], seed: int) -> Crops:
+        counts = {kind: sum(recipe.kind == kind for recipe in recipes) for kind in SHARES}
+        clips = [read_examples(recipe, self._examples) for recipe in recipes]
+        chances = [
+            SHARES[recipe.kind] / counts[recipe.kind] * self._worth(recipe, clip)
+            for recipe, clip in zip(recipes, clips, strict=True)
+        ]
+        return Crops(clips, chances, seed)
+
+    def _worth(self, recipe: Recipe, clip: Examples) -> float:
+        worth = 1.0
+        if recipe.scene and len(self.scenes[recipe.scene].labelled_frames) < ENOUGH_FRAMES:
+            worth *= RARELY
+        if recipe.kind != "plain" and (clip.labels == FOREGROUND).mean() > OVERCROWDED:
+            worth *= RARELY
+        return worth
+
+    def _scaled(self, count: int) -> int:
+        return max(1, round(count * self.effort))
+
+
+def _in_parts(recipes: list[Recipe], size: int = 50) -> list[list[Recipe]]:
+    return [recipes[start : start + size] for start in range(0, len(recipes), size)]
