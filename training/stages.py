@@ -25,7 +25,7 @@ from training.scenes import FOREGROUND, Scene, find_scenes
 DRAWN_CLIPS, QUIET_CLIPS = 1200, 300
 ALTERED_CLIPS, PLAIN_CLIPS = 36, 4  # of each scene
 FIRST_STEPS, FIRST_RATE = 15_000, 0.015
-SECOND_STEPS, SECOND_RATE = 6000, 0.006
+SECOND_STEPS, SECOND_RATE = 5000, 0.006
 SMALL_BONUS = 6  # see `loss_of`; only the second stage has it
 SHARES = {"drawn": 0.27, "quiet": 0.15, "altered": 0.4, "plain": 0.18}  # of the crops in the second stage
 RARELY = 0.25  # how often the clips of the next two kinds are used, against others

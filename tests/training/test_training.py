@@ -1,0 +1,58 @@
+"""The training copies, the folds, and both commands on tiny footage."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.footage import encode
+from tensorbg_core.methods.lookahead.score.evidence_kernels import PLANES
+from tensorbg_core.methods.lookahead.score.network import LAYERS, read_weights
+from training import examples
+from training.examples import Recipe, examples_of, make_clip
+from training.scenes import BACKGROUND, FOREGROUND, find_scenes
+from weather import scene
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    frames, truth = scene("rain")
+    for name in "abcd":
+        (masks := folder / "labelled" / name / "groundtruth").mkdir(parents=True)
+        encode(masks.parent / "input.mp4", frames[25:45])
+        for number, mask in enumerate(truth[25:45], 1):
+            cv2.imwrite(str(masks / f"gt{number:06}.png"), mask * np.uint8(255))
+    (folder / "empty").mkdir()
+    encode(folder / "empty" / "e.mp4", frames[:16])
+    return folder
+
+
+def test_a_clip_is_the_same_each_time_and_its_labels_lie_where_the_evidence_is():
+    first, again = (examples_of(make_clip(Recipe("quiet", "", 1), {})) for _ in range(2))
+    for part, repeated in zip(first, again, strict=True):
+        np.testing.assert_array_equal(part, repeated)
+    distances = first.planes[..., PLANES.index("distance")]
+    assert distances[first.labels == FOREGROUND].mean() > 2 * distances[first.labels == BACKGROUND].mean()
+
+
+def test_objects_are_cut_only_out_of_labelled_scenes_of_the_same_fold(data, tmp_path, monkeypatch):
+    scenes = {found.name: found for found in find_scenes(data, tmp_path)}
+    monkeypatch.setattr(examples, "altered_clip", lambda _random, _scene, donors: "".join(d.name for d in donors))
+    assert [make_clip(Recipe("altered", name, 0), scenes) for name in "abcde"] == ["ad", "b", "c", "ad", "b"]
+
+
+def test_both_commands_run(data, tmp_path):
+    pytest.importorskip("torch", reason="PyTorch is in the optional group `training`")
+
+    def run(command, *options):
+        arguments = [sys.executable, "-m", "training", command, data, "--work", tmp_path, "--effort", "0.003", *options]
+        return subprocess.run(arguments, cwd=Path(__file__).parents[2], check=True, capture_output=True, text=True)
+
+    run("train", "--output", tmp_path / "weights.npz")
+    assert len(read_weights(tmp_path / "weights.npz")) == len(LAYERS) + 1
+    rows = [line.split("|")[1].strip() for line in run("cross-validate").stdout.splitlines() if line.startswith("| ")]
+    assert rows == ["Held out", "a", "b", "c", "d", "Mean", "Held out", "e", "Mean"]
