@@ -32,10 +32,11 @@ from tensorbg.queries.tracks.counts import (
     Passages,
     Tally,
     count_table,
+    joined_passages,
     line_passages,
     movement_passages,
 )
-from tensorbg.queries.tracks.loading import warn_of_empty_answer
+from tensorbg.queries.tracks.loading import batches_of, warn_of_empty_answer
 from tensorbg.queries.tracks.selection import Selected, TrackFilter
 from tensorbg.queries.tracks.table import box_table, track_table
 from tensorbg_core.errors import TensorbgError
@@ -393,9 +394,10 @@ class Results:
         duration(interval or 0, "interval")  # A mistake should be reported before the stores are read.
         tallies = []
         for camera in cameras:
-            selected = chosen.select(camera, self.span)
-            tallies.append(Tally(camera, observed_runs(camera, self.span), passages_of(selected)))
+            batches = [(span, passages_of(chosen.select(camera, span))) for span in batches_of(camera, self.span)]
+            tallies.append(Tally(camera, observed_runs(camera, self.span), joined_passages(batches)))
             if not any(map(len, tallies[-1].passages.values())):
+                selected = chosen.select(camera, self.span)
                 if len(selected.numbers):
                     selected.set_aside.append(f"{counted(len(selected.numbers), 'object')} that went another way")
                 warn_of_empty_answer(camera, "counts", selected.set_aside)

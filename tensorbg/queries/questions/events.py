@@ -17,7 +17,7 @@ from tensorbg.queries.questions.event_rules import AreaLimits, EventRules
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import thread_map
-from tensorbg.queries.tracks.loading import NO_TRACKS, CameraTracks, warn_of_empty_answer
+from tensorbg.queries.tracks.loading import NO_TRACKS, CameraTracks, batches_of, warn_of_empty_answer
 from tensorbg.queries.tracks.object_areas import ObjectAreas
 from tensorbg_core.plurals import counted
 from tensorbg_core.regions import Mask
@@ -89,8 +89,7 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
     near = rules.merge + MARGIN // 2
     while True:
         read = range(max(span.start - before, ALWAYS.start), min(span.stop + after, ALWAYS.stop))
-        tracks = None if rules.all_motion else CameraTracks.read(camera, read)
-        observed, bursts = _scan(camera, regions, rules, read, tracks, peaks)
+        observed, bursts = _scan(camera, regions, rules, read, peaks)
         recordings = _join_recordings(observed)
         found = {
             name: [event for event in _group(own, recordings, rules) if _touches(event.run, span)]
@@ -107,7 +106,7 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
             after *= MARGIN_GROWTH
     _warn_if_unobserved(camera, observed, span)
     passed = {name: [event for event in events if _passes(event, rules)] for name, events in found.items()}
-    set_aside = [] if any(passed.values()) else _set_aside(sum(map(len, found.values())), tracks, span)
+    set_aside = [] if any(passed.values()) else _set_aside(camera, rules, span, sum(map(len, found.values())))
     warn_of_empty_answer(camera, "events", set_aside)
     return Findings(observed, passed, set_aside)
 
@@ -126,8 +125,9 @@ def _warn_if_unobserved(camera: StoredCamera, observed: list[FrameRun], span: ra
         camera.warn(f"Camera {camera.name} observed nothing" + ("" if span == ALWAYS else " in this time range"))
 
 
-def _set_aside(unfit: int, tracks: CameraTracks | None, span: range) -> list[str]:
+def _set_aside(camera: StoredCamera, rules: EventRules, span: range, unfit: int) -> list[str]:
     """Say what moved in a time range that has no event, given the number of events that the rules left out."""
+    tracks = None if rules.all_motion else CameraTracks.read(camera, span)
     reasons = tracks.scenery_text(span) if tracks else []
     if unfit:
         reasons.append(f"{counted(unfit, 'event')} of another size or duration")
@@ -137,17 +137,12 @@ def _set_aside(unfit: int, tracks: CameraTracks | None, span: range) -> list[str
 
 
 def _scan(
-    camera: StoredCamera,
-    regions: QueryRegions,
-    rules: EventRules,
-    span: range,
-    tracks: CameraTracks | None,
-    peaks: bool,
+    camera: StoredCamera, regions: QueryRegions, rules: EventRules, span: range, peaks: bool
 ) -> tuple[list[FrameRun], dict[str, list[Burst]]]:
-    """Return the runs of valid frames in `span`, and the bursts of each region. With no `tracks`, masks are read."""
+    """Return the runs of valid frames in `span`, and the bursts of each region."""
     observed: list[FrameRun] = []
     bursts: dict[str, list[Burst]] = {name: [] for name in regions.names(camera)}
-    for reader, indices in camera.readers(span):
+    for reader, indices, tracks in _with_tracks(camera, span, rules):
         valid, gaps = reader.valid(indices), _gaps(reader, indices)
         valid_runs = indices.start + _true_runs(valid, gaps)
         observed += _timed(reader, valid_runs)
@@ -164,6 +159,16 @@ def _scan(
                 runs = runs[_may_outlast_flicker(reader, runs, valid_runs, rules.flicker)]
                 bursts[name] += _measure_bursts(areas, runs - indices.start, _timed(reader, runs), limits, peaks)
     return observed, bursts
+
+
+def _with_tracks(
+    camera: StoredCamera, span: range, rules: EventRules
+) -> Iterator[tuple[StoreReader, range, CameraTracks | None]]:
+    """Yield what `camera.readers` does, with the tracks of those frames unless all motion counts."""
+    for batch in [span] if rules.all_motion else batches_of(camera, span):
+        tracks = None if rules.all_motion else CameraTracks.read(camera, batch)
+        for reader, indices in camera.readers(batch):
+            yield reader, indices, tracks
 
 
 def _gaps(reader: StoreReader, indices: range) -> Mask:

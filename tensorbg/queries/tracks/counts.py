@@ -83,6 +83,15 @@ def movement_passages(selected: Selected, chosen: TrackFilter) -> Passages:
     }
 
 
+def joined_passages(batches: list[tuple[range, Passages]]) -> Passages:
+    """Join what was counted in some time ranges. A track may be in two, so each keeps only its own times."""
+    parts = defaultdict(list)
+    for span, passages in batches:
+        for key, times in passages.items():
+            parts[key].append(times[(times >= span.start) & (times < span.stop)])
+    return {key: np.concatenate(times) for key, times in parts.items()}
+
+
 def count_table(
     tallies: list[Tally], keys: tuple[str, str], span: range, interval: DurationLike | None
 ) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from tensorbg_storage.tracks.reading import joined_tracks
 from tensorbg_storage.tracks.updating import has_current_tracks
 
 REACH = 3600 * SECOND  # Stores within this time of a range are read too, for the tracks that cross midnight.
+BATCH_DAYS = 3  # With the day on either side, the tracks of so many busy days take about half a GiB.
 NO_TRACKS = "the dataset's masks are not those of its store, so the store's tracks do not describe them"
 
 
@@ -101,6 +103,13 @@ class CameraTracks:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in scenery.reason.value_counts().items() if count)
         during = f" during {length_text(length)}" if length >= SECOND // 10 else ""
         return [f"{counted(len(scenery), 'track')} of scenery{during} ({reasons}), which --all-motion counts"]
+
+
+def batches_of(camera: StoredCamera, span: range) -> list[range]:
+    """Divide `span` at some midnights, so that the tracks of a month need not be in memory at once."""
+    midnights = (camera.calendar.span(day, day).start for day, _ in camera.stores[1:] if day and camera.calendar.dated)
+    cuts = [time for time in midnights if span.start + REACH < time < span.stop - REACH][BATCH_DAYS - 1 :: BATCH_DAYS]
+    return [range(start, stop) for start, stop in pairwise([span.start, *cuts, span.stop])]
 
 
 def warn_of_empty_answer(camera: StoredCamera, lacking: str, set_aside: list[str]) -> None:

@@ -168,6 +168,15 @@ def test_stored_lines_serve_across_midnight_gaps_and_frame_sizes(archive):
     assert counts["count"].tolist() == [0, 1, pd.NA, 0, 0, 0, pd.NA, 1]
 
 
+def test_answers_do_not_depend_on_how_many_days_are_read_at_once(archive, monkeypatch):
+    results = tensorbg.open_results(archive)
+    questions = partial(results.events, "all"), results.counts, partial(results.movements, SIDES, "1d")
+    expected = [question() for question in questions]
+    monkeypatch.setattr("tensorbg.queries.tracks.loading.BATCH_DAYS", 1)
+    for question, table in zip(questions, expected, strict=True):
+        pd.testing.assert_frame_equal(question(), table)
+
+
 def test_the_commands_print_the_same_and_names_stay_text(archive, street, printed, tmp_path):
     rows = json.loads(printed("count", archive, "--interval=10min", "--format=json", "--until=2026-03-02 00:30"))
     assert [row["count"] for row in rows[:4]] == [0, 1, None, 0]
