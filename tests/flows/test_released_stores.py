@@ -82,9 +82,8 @@ def test_it_grows(released, tmp_path, sources):
     grown = tensorbg.run(tmp_path / "gate", store, **options)
     old = before.sizes["time"]
     assert grown.sizes["time"] > old and grown.valid.all()
-    kept = old if sources == "deleted" and store.name == "stopped.zarr" else 200 if sources == "deleted" else 0
-    assert grown.mask[:kept].equals(before.mask[:kept])
-    assert not kept or grown.tensor[0].equals(before.tensor[0])
+    assert grown.mask[:old].equals(before.mask) and grown.tensor[0].equals(before.tensor[0])
+    assert grown.attrs["tensorbg_earlier_methods"] == [{"start": 0, "stop": old, "method_version": 1}]
     assert verify_all(str(store)) == 0
 
 

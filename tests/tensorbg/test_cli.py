@@ -59,7 +59,7 @@ def test_run_tells_its_plan_and_sums_up(cli, short_clip, monkeypatch):
     assert error[1].startswith("Plan: 4 tiles of 40x40 by 1 segment on 2 workers; needs up to")
     assert re.fullmatch(r"\d+ of 40 frames, [\d,.]+ a second, 0:00:\d\d left", error[-1])
     assert out.startswith("Computed 40 frames")
-    assert cli("run", short_clip, "-o", "s.zarr")[1].startswith("Nothing left to compute")
+    assert cli("run", short_clip, "-o", "s.zarr", "--method", "gmm")[1].startswith("Nothing left to compute")
 
 
 def test_a_terminal_gets_a_bar(cli, short_clip, monkeypatch):
@@ -150,7 +150,7 @@ def test_info_tells_finished_from_unfinished(cli, short_clip, tmp_path):
     out = cli("info", "s.zarr")[1]
     assert all(fact in out for fact in ("40 of 40 (complete)", "70x46", "0:00:01.56", str(short_clip)))
     receipts(tmp_path / "s.zarr")[0].unlink()
-    Store.open("s.zarr").publish_finished()
+    Store.open("s.zarr").publish(0)
     assert "0 of 40 (unfinished" in cli("info", "s.zarr")[1]
     assert cli("info", ".")[1] == cli("info", "s.zarr")[1]
     assert cli("info", "s.zarr/mask")[0] == cli("info", "missing.zarr")[0] == 1
