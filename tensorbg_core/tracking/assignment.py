@@ -1,8 +1,6 @@
 """Choosing pairs so that nothing is in two of them, and their total cost is least."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from tensorbg_core.tracking.columns import Floats, Integers
 
@@ -14,6 +12,9 @@ def assign(earlier: Integers, later: Integers, costs: Floats, worst: float) -> I
     cheap = np.flatnonzero(costs < worst)
     if not len(cheap):
         return cheap
+    # A question about one store never gets here, and the import takes a tenth of a second.
+    from scipy.sparse import csgraph, csr_array
+
     cheap, count = cheap[np.argsort(costs[cheap], kind="stable")], later.max() + 1
     codes, once = np.unique(earlier[cheap] * count + later[cheap], return_index=True)
     cheap = cheap[once]
@@ -23,6 +24,6 @@ def assign(earlier: Integers, later: Integers, costs: Floats, worst: float) -> I
     weights = np.append(costs[cheap], np.full(len(spare), worst))
     weights = np.rint((weights - weights.min()) * COST_STEPS) + 1
     places = np.append(rows, spare), np.append(columns, len(targets) + spare)
-    rows, columns = min_weight_full_bipartite_matching(csr_array((weights, places)))
+    rows, columns = csgraph.min_weight_full_bipartite_matching(csr_array((weights, places)))
     is_real = columns < len(targets)
     return cheap[np.searchsorted(codes, sources[rows[is_real]] * count + targets[columns[is_real]])]

@@ -15,9 +15,11 @@ from tensorbg_core.tracking.columns import (
 )
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, TrackTables, typed
 from tensorbg_core.tracking.thinning import thinned
-from tensorbg_core.tracking.timing import FrameTimes
+from tensorbg_core.tracking.timing import SECOND, FrameTimes
 
 FLAWED = 0.1  # what a view is worth if the frame's edge cuts it, or if it shares its blob
+SMOOTHED_FRAMES = 5  # Each side of a box is the median of so many, which takes out its jitter and shortens the paths,
+SMOOTHED_PERIOD = SECOND // 14  # if frames are at most this far apart.
 
 
 def summarise(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> TrackTables:
@@ -28,6 +30,10 @@ def summarise(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> Track
     firsts, lasts = group_bounds(rows["track"])
     track, place = np.repeat(np.arange(len(firsts)), lasts - firsts + 1), rows["index"] - clock.first
     rows = rows | {"track": track, "time": clock.times[place], "frame": clock.frames[place]}
+    reach = np.where(clock.periods[place] <= SMOOTHED_PERIOD, SMOOTHED_FRAMES // 2, 0)
+    around = np.arange(len(track)) + np.rint(np.linspace(-reach, reach, SMOOTHED_FRAMES)).astype(np.int64)
+    around = around.clip(firsts[track], lasts[track])
+    rows |= {side: np.sort(rows[side][around], axis=0)[SMOOTHED_FRAMES // 2] for side in SIDES}
     boxes, seen = boxes_of(rows), rows["seen"]
     is_cut = (boxes[:, :2] <= 0).any(1) | (boxes[:, 2:] >= shape[::-1]).any(1)
     quality = rows["area"] * seen * np.where(is_cut, FLAWED, 1) * np.where(rows["alone"], 1, FLAWED)

@@ -23,7 +23,7 @@ TRACKS = "tracks"
 PATHS = f"{TRACKS}/paths"
 RECEIPT = f"{WINDOWS}/receipt.json"  # what the group was made from, and the CRC-32 of each of its files
 TABLE_COLUMNS = {"id": Column("int32", "from 1 upwards for objects, and from -1 downwards for scenery")} | TRACK_COLUMNS
-CHUNK_ROWS = 2**22
+CHUNK_ROWS = 2**20
 
 
 def fingerprint(store: Store) -> str | None:

@@ -14,7 +14,6 @@ from numcodecs import Zstd
 
 from tensorbg_core.tracking.columns import Flags, Integers, take
 from tensorbg_core.tracking.joining import Seam, join
-from tensorbg_core.tracking.linking import link
 from tensorbg_core.tracking.summary import summarise
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, VERSION, TrackTables
 from tensorbg_core.tracking.timing import SECOND, FrameTimes, is_gap
@@ -46,6 +45,8 @@ class Window:
 
     def track(self) -> bytes:
         """Link the blobs, and return the content of the window's file."""
+        from tensorbg_core.tracking.linking import link  # It is slow to import, and stored tracks do not need it.
+
         files = CheckedFiles(self.folder, self.layout, self.store_format)
         blobs = np.concatenate([read_blobs(files, shard) for shard in self.shards])
         tables, content = TrackTables.empty(), io.BytesIO()
