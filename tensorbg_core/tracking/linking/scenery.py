@@ -15,8 +15,12 @@ from tensorbg_core.tracking.timing import SECOND, FrameTimes
 
 BRIEF_SECONDS = 0.45  # Raindrops and moths are gone sooner.
 LARGE, LARGE_BRIEF_SECONDS = 0.01, 0.19  # A track that fills this share of the frame needs only this long.
+HIDES_VIEW = 1 / 3  # What covers this share of the frame on average may hide anything, so it is never set aside.
 LAG_SECONDS = 0.1  # between the frames that are compared
 SIZE_RANGE = 0.03, 0.4  # of the frame's side; distances are counted in the track's own size, kept within this range
+ROOTED = (
+    0.75  # What touches one edge of the frame for this share of its time grows out from there, and does not come in.
+)
 SLACK = 0.5  # sizes of travel that prove nothing
 STEADY = 0.12  # the unsteadiness that an object may have for each further size that it travels
 STEADY_IF_CALM = 0.22  # the unsteadiness that an object may have if it stays in a calm place; elsewhere it is less
@@ -61,7 +65,9 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
         own = np.s_[firsts[number] : lasts[number] + 1]
         track = _Track._make([boxes[own], *(rows[name][own] for name in _COLUMNS), periods[own.start]])
         unsteadiness, travel = _unsteadiness(track), _travel(track, shape)
-        if travel < 1 and _blinks(track):
+        if track.areas.mean() > HIDES_VIEW * shape[0] * shape[1]:
+            reasons[number] = Reason.OBJECT
+        elif travel < 1 and _blinks(track):
             reasons[number] = Reason.FLICKERING
         elif _sways(track, shape):
             reasons[number] = Reason.SWAYING
@@ -107,6 +113,8 @@ def _travel(track: _Track, shape: tuple[int, int]) -> float:
         return 0
     moves = boxes[lag:] - boxes[:-lag]
     is_cut = np.hstack([boxes[:, :2] <= 0, boxes[:, 2:] >= shape[::-1]])
+    # While the frame's edge cuts a box that comes or goes, the opposite side tells its motion.
+    is_cut &= is_cut.mean(0) < ROOTED
     moves = np.where(is_cut[lag:] | is_cut[:-lag], np.roll(moves, 2, axis=1), moves)
     # Only what opposite sides do together is motion. The rest is a change of shape.
     steps = np.clip(0, np.minimum(moves[:, :2], moves[:, 2:]), np.maximum(moves[:, :2], moves[:, 2:])) / lag
