@@ -23,7 +23,7 @@ ROOTED = (
 )
 SLACK = 0.5  # sizes of travel that prove nothing
 STEADY = 0.12  # the unsteadiness that an object may have for each further size that it travels
-STEADY_IF_CALM = 0.22  # the unsteadiness that an object may have if it stays in a calm place; elsewhere it is less
+STEADY_IF_CALM = 0.2  # the unsteadiness that an object may have if it stays in a calm place; elsewhere it is less
 UNPROVEN = 0.05  # the least unsteadiness of a track that has too few frames to measure it
 CALM_SECONDS = 1  # A place is calm if the track lasts this long for itself and for each piece of scenery near it.
 NEAR, NEAR_SECONDS = 0.15, 15  # a share of the frame's side, and a time
@@ -90,14 +90,15 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
 
 
 def _unsteadiness(track: _Track) -> float:
-    """The median of |a(t - τ) - 2a(t) + a(t + τ)| over the greatest of these areas, while the track is alone."""
+    """The sum of |a(t - τ) - 2a(t) + a(t + τ)| over that of the greatest of these areas, while the track is alone."""
     lag, areas = track.lag(LAG_SECONDS), track.areas
     before, now, after = np.s_[: -2 * lag], np.s_[lag:-lag], np.s_[2 * lag :]
     usable = track.alone[before] & track.alone[now] & track.alone[after]
     if usable.any():
         greatest = np.maximum(np.maximum(areas[before], areas[after]), areas[now])
-        bends = np.abs(areas[before] - 2 * areas[now] + areas[after]) / greatest
-        return bends[usable].mean() / np.sqrt(max(track.period / LAG_SECONDS, 1))  # Slower frames differ more.
+        bends = np.abs(areas[before] - 2 * areas[now] + areas[after])
+        share = bends[usable].sum() / greatest[usable].sum()  # So the jitter of a far and tiny car counts little.
+        return share / np.sqrt(max(track.period / LAG_SECONDS, 1))  # Slower frames differ more.
     if track.period >= BRIEF_SECONDS:  # One or two photographs cannot tell, and to miss an object is the worse error.
         return 0
     return max(1 - areas.min() / areas.max(), UNPROVEN) if track.alone.all() else np.inf
