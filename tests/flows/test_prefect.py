@@ -67,7 +67,7 @@ def test_with_an_api_configured_a_run_is_a_flow_of_three_tasks(api, clip, refere
         tasks = httpx.post(f"{api}/task_runs/filter", json=query).json()
         return {task["name"].split("-")[0] for task in tasks if task["state_type"] == "COMPLETED"}
 
-    wait_until(lambda: completed() == {"plan", "process", "publish"})
+    wait_until(lambda: completed() == {"plan", "process", "publish", "track"})
     assert "650 frames" in httpx.post(f"{api}/artifacts/filter", json=query).json()[0]["data"]
 
 
