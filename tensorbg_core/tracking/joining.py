@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbg_core.tracking.assignment import assign
 from tensorbg_core.tracking.columns import (
     SIDES,
     Columns,
@@ -55,6 +54,8 @@ def join(parts: Sequence[TrackTables], seams: Sequence[Seam | None]) -> TrackTab
 
 def _matches(earlier: TrackTables, later: TrackTables, seam: Seam) -> tuple[Integers, Integers]:
     """Pair the tracks that end at a seam with those that begin there, by where their motion puts them."""
+    from tensorbg_core.tracking.assignment import assign  # It is slow to import.
+
     ending = np.flatnonzero(earlier.tracks["last_time"] >= seam.last_time - seam.patience)
     beginning = np.flatnonzero(later.tracks["first_time"] <= seam.first_time + seam.patience)
     ends = np.searchsorted(earlier.paths["track"], ending.astype(np.int32), "right") - 1

@@ -13,7 +13,6 @@ from typing import Any
 from tensorbg_storage.backends.folder import RECEIPTS, Folder
 from tensorbg_storage.store.receipts import Receipt
 from tensorbg_storage.store.schema import CELLS, HEAT, SHARD_FRAMES, VARIABLES, Layout
-from tensorbg_storage.store.shard import Summaries, decode_shard
 
 KEPT = "-kept.json"
 
@@ -36,6 +35,8 @@ def absent_variables(store_format: int) -> set[str]:
 
 def summary_files(layout: Layout, frames: range, files: dict[str, bytes]) -> dict[str, bytes]:
     """The files of `foreground_count` and `heat` for a shard, worked out from the files of its masks."""
+    from tensorbg_storage.store.shard import Summaries, decode_shard  # It imports numba, which is slow.
+
     summaries = Summaries(layout, frames)
     for result in decode_shard(layout, frames, files) if files else ():
         summaries.add(result.frame, result.mask)
@@ -44,6 +45,8 @@ def summary_files(layout: Layout, frames: range, files: dict[str, bytes]) -> dic
 
 def receipt_for_kept_frames(folder: Folder, layout: Layout, shard: range) -> Receipt | None:
     """A receipt for the frames that a `kept` file vouches for, if the shard has one."""
+    from tensorbg_storage.store.shard import decode_shard
+
     if (content := folder.get(f"{RECEIPTS}/{shard.start:010}{KEPT}")) is None:
         return None
     frames, number = range(shard.start, json.loads(content)), shard.start // SHARD_FRAMES

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Frame
@@ -32,6 +31,8 @@ class SourceGone(TensorbgError):
 
 def blanked_pixels(ignored: dict[str, str], shape: tuple[int, int]) -> Mask:
     """Return the (height, width) mask of the ignored regions and a margin around them."""
+    from scipy.ndimage import maximum_filter  # It is slow to import, and questions about tracks do not need it.
+
     return maximum_filter(~outside(ignored, shape), 2 * BLANK_MARGIN + 1)
 
 

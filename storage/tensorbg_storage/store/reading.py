@@ -3,17 +3,18 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorbg_core.detector import Result
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.folder import Folder
 from tensorbg_storage.store import migration
 from tensorbg_storage.store.receipts import Receipt, read_receipt
 from tensorbg_storage.store.schema import COORDINATES, Layout, MemoryArray
-from tensorbg_storage.store.shard import decode_shard
+
+if TYPE_CHECKING:
+    from tensorbg_core.detector import Result
 
 
 class DamageError(TensorbgError):
@@ -37,8 +38,10 @@ class CheckedFiles:
         self.receipt = lru_cache(16)(self._receipt)
         self.of_variable = lru_cache(2)(self._of_variable)  # a shard's masks are read a chunk at a time
 
-    def results(self, frames: range) -> Iterator[Result]:
+    def results(self, frames: range) -> Iterator["Result"]:
         """Everything that is stored of the first `frames` of a shard."""
+        from tensorbg_storage.store.shard import decode_shard  # It imports numba, which is slow.
+
         return decode_shard(self.layout, frames, self._of_shard(frames.start, ""))
 
     def _receipt(self, start: int) -> Receipt:

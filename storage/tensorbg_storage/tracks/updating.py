@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 from tensorbg_core.tracking.tables import TrackTables
-from tensorbg_storage.store.shard import BLOBS, blobs_key
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.tracks import group
 from tensorbg_storage.tracks.windows import WINDOWS, Window, busy_windows, decode_window, join_windows
@@ -23,6 +22,8 @@ def has_current_tracks(store: Store) -> bool:
 
 def update_tracks(store: Store, tracker: Tracker = track_here) -> None:
     """Store the tracks of the published frames. It needs the lease, and is safe to stop and to repeat."""
+    from tensorbg_storage.store.shard import BLOBS, blobs_key  # It is slow to import.
+
     windows = list(busy_windows(store))
     tables = work_out(store, windows, tracker, save=True)
     current = {window.key for window in windows} | set(map(blobs_key, store.layout.shards))

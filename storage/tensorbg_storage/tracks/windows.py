@@ -14,7 +14,6 @@ from numcodecs import Zstd
 
 from tensorbg_core.tracking.columns import Flags, Integers, take
 from tensorbg_core.tracking.joining import Seam, join
-from tensorbg_core.tracking.summary import summarise
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, VERSION, TrackTables
 from tensorbg_core.tracking.timing import SECOND, FrameTimes, is_gap
 from tensorbg_storage.backends.folder import WORK, Folder
@@ -22,7 +21,6 @@ from tensorbg_storage.store.reading import CheckedFiles
 from tensorbg_storage.store.receipts import read_receipts
 from tensorbg_storage.store.schema import SHARD_FRAMES, Layout
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.tracks.blobs import read_blobs
 
 WINDOWS = f"{WORK}/tracks"  # the tracks of each window, under a name that says what they were made from
 WINDOW_FRAMES = 20 * SHARD_FRAMES
@@ -45,7 +43,10 @@ class Window:
 
     def track(self) -> bytes:
         """Link the blobs, and return the content of the window's file."""
+        # These import numba and SciPy, which take longer than a question about a day's stored tracks.
         from tensorbg_core.tracking.linking import link  # It is slow to import, and stored tracks do not need it.
+        from tensorbg_core.tracking.summary import summarise
+        from tensorbg_storage.tracks.blobs import read_blobs
 
         files = CheckedFiles(self.folder, self.layout, self.store_format)
         blobs = np.concatenate([read_blobs(files, shard) for shard in self.shards])
