@@ -20,6 +20,8 @@ PARTS = (
     "dispatch",
     "endurance",
     "queries",
+    "counts",
+    "tracks",
     "sizes",
     "accuracy",
     "ingredients",

@@ -54,7 +54,7 @@ def _day(path: Path, day: date, kinds: Path) -> None:
         ]
         for number, shard in enumerate(plan.pending):
             kind = KINDS if number % EVERY else number // EVERY % KINDS
-            keys = {key: re.sub("/c/0", f"/c/{number}", key) for key in receipts[kind].files}
+            keys = {key: re.sub("/c/0", f"/c/{number}", key) for key in receipts[kind].values}
             for old, new in keys.items():
                 (path / new).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(kinds / str(kind) / old, path / new)
@@ -76,7 +76,7 @@ def _archive(folder: Path) -> None:
 
 def _asked(*words: object) -> tuple[float, float, int]:
     """Seconds of the whole command, its peak in GiB, and the rows of its table."""
-    start, arguments = time.perf_counter(), [*map(str, words), "--region", GATE, "--format=csv"]
+    start, arguments = time.perf_counter(), [*map(str, words), "--region", GATE, "--all-motion", "--format=csv"]
     out = subprocess.run([sys.executable, "-c", PEAK, *arguments], capture_output=True, text=True, check=True).stdout
     return (
         time.perf_counter() - start,

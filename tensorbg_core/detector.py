@@ -7,7 +7,6 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from tensorbg_core.footage import Footage, Frame
 from tensorbg_core.image.filters import count_blocks
@@ -15,7 +14,7 @@ from tensorbg_core.image.packed_masks import Mask, TileMask
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Detection, Unit
-from tensorbg_core.regions import outside
+from tensorbg_core.regions import blanked_pixels, outside
 from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
 from tensorbg_core.simd.numba_internals import on_first_compile
@@ -31,7 +30,6 @@ DECODER_BYTES_PER_PIXEL = 40  # reference pictures (H.264 keeps up to 16), and t
 LONGEST_SEGMENT = 9000  # frames. Losing such a unit costs minutes, and starting one is a small part of its time
 SHORTEST_SEGMENT = 100
 BLOB_TENSORS = "blob_tensors"  # among the fields of a piece
-CHROMA_REACH = 4  # pixels by which the colour of an ignored region can spread
 
 
 class Piece(NamedTuple):
@@ -150,7 +148,7 @@ class Detector:
 
     @cached_property
     def _blanked_pixels(self) -> Mask | None:
-        return maximum_filter(~self._watched_pixels, 2 * CHROMA_REACH + 1) if self.settings.ignore else None
+        return blanked_pixels(self.settings.ignore, self.footage.shape) if self.settings.ignore else None
 
     @cached_property
     def _watched_pixels(self) -> Mask:

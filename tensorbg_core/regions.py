@@ -17,6 +17,7 @@ from tensorbg_core.errors import TensorbgError
 Mask = NDArray[np.bool_]
 
 PACKED = "mask "
+BLANK_MARGIN = 4  # Chroma is stored at half size and interpolated, which carries colour up to 3 pixels.
 MOST_CORNERS = 10_000
 FARTHEST = 1e6  # pixels from the frame's corner
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -152,6 +153,13 @@ def outside(regions: dict[str, str], shape: tuple[int, int]) -> Mask:
     for name, text in regions.items():
         rest &= ~zone_mask(name, text, shape)
     return rest
+
+
+def blanked_pixels(ignored: dict[str, str], shape: tuple[int, int]) -> Mask:
+    """Return the (height, width) mask of the ignored regions and a margin around them."""
+    from scipy.ndimage import maximum_filter  # It is slow to import, and questions about tracks do not need it.
+
+    return maximum_filter(~outside(ignored, shape), 2 * BLANK_MARGIN + 1)
 
 
 def _points_text(numbers: list[float]) -> str:

@@ -12,7 +12,8 @@ from tensorbg_storage.store.store import Damage, Store, find_stores, read_root
 from tensorbg_storage.store.update.damage import confirm_damage, find_damage
 from tensorbg_storage.store.update.replacement import locked
 from tensorbg_storage.store.update.upgrade import remove_fields, upgrade
-from tensorbg_storage.tracks.updating import has_current_tracks, update_tracks
+from tensorbg_storage.tracks.group import current_checksums, read_group
+from tensorbg_storage.tracks.updating import update_tracks
 
 LISTED = 20  # faults of each store
 
@@ -42,7 +43,7 @@ def _upgrade(folder: Folder, without_fields: bool) -> bool:
     with locked(folder) as lease:
         store = Store(lease.guarded, read_root(folder).provenance)
         store = remove_fields(store) if without_fields else upgrade(store)
-        if not has_current_tracks(store):
+        if read_group(store) is None:
             update_tracks(store)
     print(f"{folder.path}: format {FORMAT}, {'with' if store.layout.fields else 'no'} tensor fields")
     return True
@@ -57,6 +58,10 @@ def _verify(folder: Folder) -> bool:
     store = Store(folder, read_root(folder).provenance)
     damage, remedy = _confirm(store, find_damage(store))
     count = store.layout.count
+    if not damage and current_checksums(store) and read_group(store) is None:
+        with locked(folder) as lease:
+            update_tracks(Store(lease.guarded, read_root(folder).provenance))
+        print(f"{folder.path}: its tracks were damaged, and have been worked out again")
     if not damage:
         shown = store.published()
         print(f"{folder.path}: sound, {shown:,} frames" + (f" of {count:,} so far" if shown < count else ""))

@@ -9,9 +9,17 @@ from tensorbg.keywords import RegionLike
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.reader import StoreReader
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.regions import Mask, drawn_on, drawn_size, outside, same_proportions, split_frame_size, zone_mask
+from tensorbg_core.regions import (
+    Mask,
+    blanked_pixels,
+    drawn_on,
+    drawn_size,
+    outside,
+    same_proportions,
+    split_frame_size,
+    zone_mask,
+)
 from tensorbg_storage.regions import WHOLE, read_regions
-from tensorbg_storage.store.playback import blanked_pixels
 
 
 @dataclass(frozen=True)

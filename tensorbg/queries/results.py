@@ -399,7 +399,7 @@ class Results:
             if not any(map(len, tallies[-1].passages.values())):
                 selected = chosen.select(camera, self.span)
                 if len(selected.numbers):
-                    selected.set_aside.append(f"{counted(len(selected.numbers), 'object')} that went another way")
+                    selected.set_aside.append(f"{counted(len(selected.numbers), 'object')} not seen to pass there")
                 warn_of_empty_answer(camera, "counts", selected.set_aside)
         return count_table(tallies, keys, self.span, interval)
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from tensorbg_core.footage import Bytes, Frame
-from tensorbg_storage.store.playback import blanked_pixels
+from tensorbg_core.regions import blanked_pixels
 
 THUMBNAIL_SIZE = 160, 120  # a width and height that are enough to see motion
 CHANGE = 20  # grey levels, well above noise

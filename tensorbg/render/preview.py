@@ -17,7 +17,7 @@ from tensorbg_core.detector import Detector
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Footage, Frame
 from tensorbg_core.image.tiles import Box
-from tensorbg_core.regions import Mask, outside
+from tensorbg_core.regions import Mask, blanked_pixels, outside
 from tensorbg_core.settings import Settings
 from tensorbg_flows.cluster.compiling import compile_once
 from tensorbg_flows.cluster.machine import usable_cores
@@ -26,7 +26,7 @@ from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.footage.video.writing import Display
-from tensorbg_storage.store.playback import BlankedFrame, blanked_pixels
+from tensorbg_storage.store.playback import BlankedFrame
 
 MOMENTS = 3  # a second apart
 # A method is given this much footage on either side of the moments: the longer of a time and a number of the frames

@@ -17,8 +17,9 @@ from tensorbg_core.tracking.columns import (
     group_bounds,
     take,
 )
-from tensorbg_core.tracking.tables import TrackTables
+from tensorbg_core.tracking.tables import Reason, TrackTables
 
+OUTNUMBERED = 4  # parts of scenery for each part that is an object
 REACH = 1.0  # the most by which the two parts of a track may disagree on its place, in its own size
 MISMATCH = 0.5  # added for a pair of which only one is scenery, so that like joins like where there is a choice
 
@@ -81,6 +82,15 @@ def _velocities(paths: Columns, points: Integers, step: int) -> Floats:
     return step * moved / np.maximum(np.abs(paths["time"][others] - paths["time"][points]), 1)[:, None]
 
 
+def _joint_reason(reasons: Integers, firsts: Integers) -> Integers:
+    """A track is an object if any part is, unless that part is far outnumbered, as for a flag that flies for hours."""
+    is_object = reasons == Reason.OBJECT
+    objects = np.add.reduceat(is_object, firsts, dtype=int)
+    scenery = np.add.reduceat(~is_object & (reasons != Reason.BRIEF), firsts, dtype=int)
+    as_scenery = np.minimum.reduceat(np.where(is_object, Reason.BRIEF, reasons), firsts)
+    return np.where(scenery < OUTNUMBERED * objects, Reason.OBJECT, as_scenery).astype(reasons.dtype)
+
+
 def _fold(tracks: Columns, head: Integers, later: Integers) -> None:
     """Sum up each track that has `later` parts in the row of its first part."""
     rows = np.union1d(head[later], later)
@@ -89,7 +99,8 @@ def _fold(tracks: Columns, head: Integers, later: Integers) -> None:
     best = np.lexsort((-parts["best_quality"], head[rows]))[firsts]
     whole = {name: parts[name][lasts] for name in ("last_time", "last_frame", "exit_x", "exit_y")}
     whole |= {name: parts[name][best] for name in ("best_time", "best_frame", "best_quality")}
-    whole |= {name: np.minimum.reduceat(parts[name], firsts) for name in ("reason", *SIDES[:2])}
+    whole |= {name: np.minimum.reduceat(parts[name], firsts) for name in SIDES[:2]}
+    whole["reason"] = _joint_reason(parts["reason"], firsts)
     whole |= {name: np.maximum.reduceat(parts[name], firsts) for name in ("peak_area", *SIDES[2:])}
     whole |= {name: np.add.reduceat(parts[name], firsts) for name in ("frames", "tensor_samples")}
     for name in "width", "height", "area":

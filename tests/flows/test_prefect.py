@@ -53,7 +53,7 @@ def flow_run(api, name):
     return found
 
 
-def test_with_an_api_configured_a_run_is_a_flow_of_three_tasks(api, clip, reference, tmp_path):
+def test_with_an_api_configured_a_run_is_a_flow_with_a_task_for_each_stage(api, clip, reference, tmp_path):
     done = run(api, clip, "-o", tmp_path / "{day}.zarr", *flags_for(settings_for(QUICK)))
     assert done.returncode == 0, done.stderr
     assert_same_values(stored_values(tmp_path / "{day}.zarr"), reference(QUICK))

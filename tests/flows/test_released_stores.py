@@ -15,6 +15,7 @@ from tensorbg_core.image.filters import count_blocks
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.store.schema import FORMAT
 from tensorbg_storage.store.store import Store
+from tensorbg_storage.store.update.compatibility import recorded_settings
 
 VERSION_0_2 = {"timezone": "Europe/Berlin", "ignore": {"clock": "0,0,12,4"}}
 # The archive, the store in it, the options of its run, its format and its foreground pixels.
@@ -96,3 +97,8 @@ def test_a_store_of_version_0_1_keeps_the_size_of_its_cells(tmp_path):
     assert tensorbg.run(source, tmp_path / "fresh.zarr", timezone="UTC").attrs["settings"]["cell_size"] == 2
     with pytest.raises(tensorbg.TensorbgError, match="cell_size was 1 and is now 2"):
         tensorbg.run(source, store, timezone="UTC", cell_size=2)
+
+
+def test_a_recorded_list_of_ingredients_loses_only_the_names_that_are_gone():
+    settings = recorded_settings({"method": "lookahead", "method_version": 1, "without": "shadows,shake"})
+    assert settings.method.without == "shake"

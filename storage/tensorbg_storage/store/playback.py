@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes, Frame
-from tensorbg_core.regions import Mask, outside
+from tensorbg_core.regions import Mask, blanked_pixels
 from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
 from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Archive
@@ -21,19 +21,11 @@ from tensorbg_storage.footage.video.writing import Display, Planes
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.store.update.recognition import Recogniser
 
-BLANK_MARGIN = 4  # Chroma is stored at half size and interpolated, which carries colour up to 3 pixels.
 GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, since damaged frames are black.
 
 
 class SourceGone(TensorbgError):
     """The footage has been deleted, moved or changed, or cannot be read."""
-
-
-def blanked_pixels(ignored: dict[str, str], shape: tuple[int, int]) -> Mask:
-    """Return the (height, width) mask of the ignored regions and a margin around them."""
-    from scipy.ndimage import maximum_filter  # It is slow to import, and questions about tracks do not need it.
-
-    return maximum_filter(~outside(ignored, shape), 2 * BLANK_MARGIN + 1)
 
 
 @dataclass(frozen=True)

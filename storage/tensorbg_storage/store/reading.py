@@ -65,7 +65,7 @@ class CheckedFiles:
 
     def _of_shard(self, start: int, prefix: str) -> dict[str, bytes]:
         for _ in range(2):  # A run may have replaced the shard since its receipt was read.
-            checksums = {key: crc for key, crc in self.receipt(start).files.items() if f"{key}/".startswith(prefix)}
+            checksums = {key: crc for key, crc in self.receipt(start).values.items() if f"{key}/".startswith(prefix)}
             files, faults = read_checked(self.folder, checksums)
             if not faults:
                 return files

@@ -22,6 +22,11 @@ class Receipt(NamedTuple):
     def frames(self) -> range:
         return range(self.start, self.stop)
 
+    @property
+    def values(self) -> dict[str, int]:
+        """The files of the store's variables. The others can be worked out again from those."""
+        return {key: checksum for key, checksum in self.files.items() if not key.startswith(RECEIPTS)}
+
 
 def receipt_key(shard: range) -> str:
     return f"{RECEIPTS}/{shard.start:010}-{shard.stop:010}.json"

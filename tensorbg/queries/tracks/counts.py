@@ -106,7 +106,11 @@ def count_table(
             columns = {name: text_column([label] * len(seconds)) for name, label in labels.items()}
             if interval is not None:
                 columns["time"] = calendar.shown(intervals.starts)
-            counts = intervals.count_in(times[(times >= camera.limits.start) & (times < camera.limits.stop)])
+            is_counted = (times >= camera.limits.start) & (times < camera.limits.stop)
+            if camera.dataset_reader:  # A selection of frames may have holes.
+                starts, deadlines = np.array([(run.start, run.deadline) for run in observed], np.int64).reshape(-1, 2).T
+                is_counted &= np.searchsorted(starts, times, "right") > np.searchsorted(deadlines, times)
+            counts = intervals.count_in(times[is_counted])
             columns["count"] = pd.Series(counts, dtype="Int64").where(seconds > 0)
             tables.append(pd.DataFrame(columns | {"seconds_observed": seconds}))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()

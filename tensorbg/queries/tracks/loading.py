@@ -67,7 +67,11 @@ class CameraTracks:
     def touching(self, span: range) -> Flags:
         """Return whether each track is there at some time in `span`, within the camera's limits."""
         span = self.camera.limited(span)
-        return ((self.table.first_time < span.stop) & (self.table.last_time >= span.start)).to_numpy()
+        first, last = self.table.first_time.to_numpy(), self.table.last_time.to_numpy()
+        is_there = (first < span.stop) & (last >= span.start)
+        if dataset := self.camera.dataset_reader:  # A selection of frames may have holes.
+            is_there &= np.searchsorted(dataset.times, last, "right") > np.searchsorted(dataset.times, first)
+        return is_there
 
     def by_store(self, numbers: Integers) -> Iterator[tuple[StoreReader, Integers]]:
         """Divide tracks by the store in which they begin. All of a track is in the pixels of that store."""

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tensorbg.queries.questions.area import Peak
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.tracks.loading import CameraTracks
-from tensorbg.queries.tracks.presence import box_stays, whole_pixels, without_grazes
+from tensorbg.queries.tracks.presence import region_stays, whole_pixels
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
 from tensorbg_core.tracking.columns import Integers, ranges
@@ -21,11 +21,11 @@ class ObjectAreas:
     def __init__(
         self, tracks: CameraTracks, reader: StoreReader, indices: range, region: Mask, graze: float, hidden: bool
     ) -> None:
-        """`graze` is as for `without_grazes`. With `hidden`, an object also counts while it is out of sight."""
+        """`graze` is as for `region_stays`. With `hidden`, an object also counts while it is out of sight."""
         self._tracks, self._times, self._frame_area = tracks, reader.times, region.size
         span = range(reader.times[indices[0]], reader.times[indices[-1]] + 1)
         self._paths = tracks.paths.of(np.flatnonzero(tracks.touching(span) & tracks.is_object))
-        stays = without_grazes(self._paths, box_stays(self._paths, reader.times, region), graze)
+        stays = region_stays(self._paths, reader, region, graze)
         self._stays = stays if hidden else stays.take(self._paths.seen[stays.point])
         self.areas = self._summed_areas()
 

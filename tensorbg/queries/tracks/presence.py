@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from tensorbg.keywords import Anchor
 from tensorbg.queries.questions.area import EMPTY, bounding_box
+from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.tracks.paths import Paths, anchor_points
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
 from tensorbg_core.tracking.columns import Flags, Floats, Integers, ranges
 
 BRANCHES = 8  # the parts into which unsettled frames are divided
+CHECKED_FRAMES = 3  # of a track that may only have passed by: those in which most of its box is in the region
 
 
 class Stays(NamedTuple):
@@ -63,14 +65,32 @@ def anchor_stays(paths: Paths, times: Integers, region: Mask, anchor: Anchor) ->
     return box_stays(replace(paths, boxes=np.hstack([points - 0.5, points + 0.5], dtype=np.float32)), times, region)
 
 
-def without_grazes(paths: Paths, stays: Stays, least: float) -> Stays:
-    """Leave out the tracks that never have half of their box, or `least` pixels, in the region.
+def region_stays(paths: Paths, reader: StoreReader, region: Mask, least: float) -> Stays:
+    """Return when the boxes overlap a region, for the tracks that really enter it.
 
-    The corners of a box are mostly empty, so such a track has probably only passed by.
+    The corners of a box are mostly empty. So a track needs half of its box, or `least` pixels, in the region at some
+    time; and unless the middle of its box gets there too, the masks must show some of it there.
     """
-    is_well_in = (stays.share >= 0.5) | (stays.share * paths.area[stays.point] >= least)
-    tracks = paths.track[stays.point]
-    return stays if is_well_in.all() else stays.take(np.isin(tracks, tracks[is_well_in], kind="table"))
+    stays = box_stays(paths, reader.times, region)
+    if region.all():
+        return stays
+    well_in = stays.take((stays.share >= 0.5) | (stays.share * paths.area[stays.point] >= least))
+    tracks = paths.track[well_in.point]
+    boxes = whole_pixels(paths.interpolate(paths.boxes, well_in.point, reader.times[well_in.first]))
+    boxes = boxes.clip(0, 2 * [region.shape[1], region.shape[0]])
+    x, y = ((boxes[:, :2] + boxes[:, 2:] - 1) // 2).clip(0).T
+    entered = set(np.unique(tracks[region[y, x]]).tolist())
+
+    doubtful = np.flatnonzero(~np.isin(tracks, list(entered)) & paths.seen[well_in.point])
+    doubtful = doubtful[np.lexsort((-well_in.share[doubtful], tracks[doubtful]))]
+    for rows in np.split(doubtful, np.flatnonzero(np.diff(tracks[doubtful])) + 1):
+        for row in rows[:CHECKED_FRAMES]:
+            left, top, right, bottom = boxes[row].tolist()
+            box, index = Box(top, left, bottom, right), int(well_in.first[row])
+            if (reader.masks(range(index, index + 1), box) & region[box.slices]).any():
+                entered.add(int(tracks[row]))
+                break
+    return stays.take(np.isin(paths.track[stays.point], list(entered)))
 
 
 def whole_pixels(boxes: Floats) -> NDArray[np.int32]:

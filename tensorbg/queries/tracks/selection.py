@@ -11,7 +11,7 @@ from tensorbg.queries.questions.event_rules import EventRules
 from tensorbg.queries.questions.events import ROUNDING
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.tracks.loading import CameraTracks
-from tensorbg.queries.tracks.presence import box_stays, without_grazes
+from tensorbg.queries.tracks.presence import region_stays
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.plurals import counted
 from tensorbg_core.tracking.columns import Flags, Integers
@@ -79,7 +79,7 @@ class TrackFilter:
             paths = tracks.paths.of(own)
             for _, region in regions.masks(tracks.camera, reader):
                 graze = EventRules.of().object_limits(tracks.camera, region).graze
-                stays = without_grazes(paths, box_stays(paths, reader.times, region), graze)
+                stays = region_stays(paths, reader, region, graze)
                 is_watched[paths.track[stays.point]] = True
         return is_watched[numbers]
 

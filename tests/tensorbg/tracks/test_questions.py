@@ -238,3 +238,28 @@ def test_a_mistake_is_named(archive, capsys, words, told):
 def test_a_stored_line_is_not_a_region(archive):
     with pytest.raises(tensorbg.TensorbgError, match="is a line, not a region"):
         tensorbg.open_results(archive).events({"=gate<b>": None})
+
+
+def test_an_object_on_a_slanting_road_is_not_beside_it(tmp_path):
+    y, x = np.mgrid[:128, :128]
+    masks = np.array([(abs(x - y) < 6) & (abs(x + y - 2 * middle) < 30) for middle in range(14, 114, 2)])
+    results = tensorbg.open_results(write_store(tmp_path / "s.zarr", masks))
+    assert len(results.events()) == len(results.events(region={"verge": "3,0,128,0,128,125"})) == 1
+    assert results.events(ignore={"road": "0,0,16,0,128,112,128,128,112,128,0,16"}).empty
+    assert results.events(region={"yard": "16,0,128,0,128,112"}).empty
+
+
+def test_a_selection_of_frames_counts_only_what_it_shows(tmp_path):
+    ds = xr.open_zarr(write_store(tmp_path / "s.zarr", walking(400, *((first, 20, 2) for first in range(0, 400, 100)))))
+    chosen = ds.isel(time=np.r_[0:80, 300:400]).tensorbg
+    assert (chosen.counts(GATE)["count"].sum(), len(chosen.tracks())) == (2, 2)
+
+
+@pytest.mark.parametrize("key", ["tracks/peak_area/c/0", "_tensorbg/receipts/blobs/0000000000"])
+def test_verify_mends_what_can_be_worked_out_from_the_masks(tmp_path, key):
+    store = write_store(tmp_path / "s.zarr", walking(100, (10, 20, 2)))
+    before = xr.open_zarr(store / "tracks").load()
+    (store / key).write_bytes(b"xx")
+    main(["verify", str(store)])
+    assert xr.open_zarr(store / "tracks").equals(before)
+    assert len(tensorbg.open_results(store).events(all_motion=True)) == 1

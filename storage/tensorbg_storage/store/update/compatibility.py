@@ -37,11 +37,18 @@ def recorded_settings(record: dict[str, Any]) -> Settings:
     given = {key: value for key, value in record.items() if key not in ("method_version", "timezone")}
     if record["method_version"] != METHODS[record["method"]].version:
         for key, value in list(given.items()):
-            try:
-                Settings.parse({"method": record["method"], key: value})
-            except TensorbgError:
-                del given[key]
+            if not _is_accepted(record["method"], key, value):
+                names = value.split(",") if isinstance(value, str) else []  # Of a list, some names may still exist.
+                given[key] = ",".join(name for name in names if _is_accepted(record["method"], key, name)) or None
     return Settings.parse(given)
+
+
+def _is_accepted(method: str, key: str, value: object) -> bool:
+    try:
+        Settings.parse({"method": method, key: value})
+    except TensorbgError:
+        return False
+    return True
 
 
 def earlier_methods(old: Store) -> list[EarlierMethod]:

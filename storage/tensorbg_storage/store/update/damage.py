@@ -27,7 +27,7 @@ def find_damage(store: Store, shards: Iterable[range] | None = None) -> Damage:
         if not receipt and shard.start < published:
             receipt = receipt_for_kept_frames(store.folder, store.layout, shard)
         if receipt:
-            faults = [f"{key} is {fault}" for key, fault in read_checked(store.folder, receipt.files)[1].items()]
+            faults = [f"{key} is {fault}" for key, fault in read_checked(store.folder, receipt.values)[1].items()]
             strays = (key for key in present[shard.start] if key not in receipt.files)
             faults += [f"{key} does not belong there" for key in strays if key.partition("/")[0] not in absent]
             if faults:
