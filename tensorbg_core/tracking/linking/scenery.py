@@ -23,6 +23,8 @@ ROOTED = (
 )
 SLACK = 0.5  # sizes of travel that prove nothing
 STEADY = 0.12  # the unsteadiness that an object may have for each further size that it travels
+SLOW_SECONDS = 0.5  # The sides of a slow object's box take turns to move, so its travel shows only in steps this long.
+CROSSING, STEADY_IF_CROSSING = 0.5, 0.4  # What travels this share of the frame's side may be this unsteady.
 STEADY_IF_CALM = 0.2  # the unsteadiness that an object may have if it stays in a calm place; elsewhere it is less
 UNPROVEN = 0.05  # the least unsteadiness of a track that has too few frames to measure it
 CALM_SECONDS = 1  # A place is calm if the track lasts this long for itself and for each piece of scenery near it.
@@ -71,7 +73,7 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
             reasons[number] = Reason.FLICKERING
         elif _sways(track, shape):
             reasons[number] = Reason.SWAYING
-        elif unsteadiness < STEADY * (travel - SLACK):
+        elif unsteadiness < STEADY * (travel - SLACK) or (unsteadiness < STEADY_IF_CROSSING and _crosses(track, shape)):
             reasons[number] = Reason.OBJECT
         elif unsteadiness < STEADY_IF_CALM:
             staying[number] = unsteadiness
@@ -104,12 +106,12 @@ def _unsteadiness(track: _Track) -> float:
     return max(1 - areas.min() / areas.max(), UNPROVEN) if track.alone.all() else np.inf
 
 
-def _travel(track: _Track, shape: tuple[int, int]) -> float:
+def _travel(track: _Track, shape: tuple[int, int], step_seconds: float = LAG_SECONDS) -> float:
     """The greatest distance between two moments, less the detours between them, in sizes.
 
     In a crowd, the motion of the whole crowd counts.
     """
-    boxes, lag = track.blob_boxes, track.lag(LAG_SECONDS)
+    boxes, lag = track.blob_boxes, track.lag(step_seconds)
     if len(boxes) <= lag:
         return 0
     moves = boxes[lag:] - boxes[:-lag]
@@ -125,6 +127,12 @@ def _travel(track: _Track, shape: tuple[int, int]) -> float:
     sums = np.vstack([np.zeros(3), scaled]).cumsum(0)[:: -(-len(boxes) // TRAVEL_POINTS)]
     across, down, spent = np.abs(sums[:, None] - sums).T
     return float((2 * np.hypot(across, down) - spent).max())
+
+
+def _crosses(track: _Track, shape: tuple[int, int]) -> bool:
+    """Tell whether a track goes straight across much of the frame."""
+    pixels = _travel(track, shape, SLOW_SECONDS) * _sizes(track.boxes, shape).mean()
+    return bool(pixels > CROSSING * np.sqrt(shape[0] * shape[1]))
 
 
 def _sways(track: _Track, shape: tuple[int, int]) -> bool:
