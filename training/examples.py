@@ -31,8 +31,8 @@ class Examples(NamedTuple):
 class Recipe(NamedTuple):
     """Names a clip, and so seeds it."""
 
-    kind: str  # "drawn", "quiet", "altered" or "plain"
-    scene: str  # empty for the first two kinds
+    kind: str  # "drawn", "quiet", "close", "altered" or "plain"
+    scene: str  # empty for the first three kinds
     number: int
 
     @property
@@ -66,7 +66,7 @@ def examples_of(clip: Clip) -> Examples:
 def make_clip(recipe: Recipe, scenes: dict[str, Scene]) -> Clip:
     random = np.random.default_rng(zlib.crc32(recipe.name.encode()))
     if not recipe.scene:
-        return drawn_clip(random, quiet=recipe.kind == "quiet")
+        return drawn_clip(random, recipe.kind)
     scene = scenes[recipe.scene]
     if recipe.kind == "plain":
         return plain_clip(random, scene, PLAIN_EXAMPLES)

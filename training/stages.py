@@ -22,12 +22,18 @@ from training.fitting import Crops, fit
 from training.network import Scorer, to_integers
 from training.scenes import FOREGROUND, Scene, find_scenes
 
-DRAWN_CLIPS, QUIET_CLIPS = 1200, 300
+DRAWN_CLIPS, QUIET_CLIPS, CLOSE_CLIPS = 1200, 300, 150
 ALTERED_CLIPS, PLAIN_CLIPS = 36, 4  # of each scene
 FIRST_STEPS, FIRST_RATE = 15_000, 0.015
-SECOND_STEPS, SECOND_RATE = 5000, 0.006
-SMALL_BONUS = 6  # see `loss_of`; only the second stage has it
-SHARES = {"drawn": 0.27, "quiet": 0.15, "altered": 0.4, "plain": 0.18}  # of the crops in the second stage
+SECOND_STEPS, SECOND_RATE = 2600, 0.006
+SMALL_BONUS = 9  # see `loss_of`; only the second stage has it
+SHARES = {
+    "drawn": 0.2,
+    "quiet": 0.17,
+    "close": 0.08,
+    "altered": 0.37,
+    "plain": 0.18,
+}  # of the crops in the second stage
 RARELY = 0.25  # how often the clips of the next two kinds are used, against others
 ENOUGH_FRAMES = 20  # clips of a scene with fewer labelled frames are much alike
 OVERCROWDED = 0.3  # where objects cover more of a small clip, the background often cannot be fitted
@@ -78,7 +84,8 @@ class Training:
         return [Recipe("drawn", "", number) for number in range(self._scaled(DRAWN_CLIPS))]
 
     def quiet_recipes(self) -> list[Recipe]:
-        return [Recipe("quiet", "", number) for number in range(self._scaled(QUIET_CLIPS))]
+        counts = {"quiet": QUIET_CLIPS, "close": CLOSE_CLIPS}
+        return [Recipe(kind, "", number) for kind, count in counts.items() for number in range(self._scaled(count))]
 
     def real_recipes(self, fold: int) -> list[Recipe]:
         return [
@@ -133,7 +140,7 @@ class Training:
         worth = 1.0
         if recipe.scene and len(self.scenes[recipe.scene].labelled_frames) < ENOUGH_FRAMES:
             worth *= RARELY
-        if recipe.kind != "plain" and (clip.labels == FOREGROUND).mean() > OVERCROWDED:
+        if recipe.kind in ("drawn", "altered") and (clip.labels == FOREGROUND).mean() > OVERCROWDED:
             worth *= RARELY
         return worth
 

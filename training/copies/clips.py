@@ -13,7 +13,7 @@ from tensorbg_core.methods.lookahead.settings import usual_cell_size
 from training.copies import camera, light, scenery
 from training.copies.backdrops import drawn_scene
 from training.copies.drawing import Canvas, Effect, Stage, log_uniform
-from training.copies.objects import Cast, objects
+from training.copies.objects import Cast, objects, train
 from training.scenes import BACKGROUND, FOREGROUND, Scene
 
 SHAPE = 128, 160
@@ -78,16 +78,22 @@ class _Footage(NamedTuple):
     frame: Callable[[int], tuple[Bytes, Bytes]]  # gives a frame's RGB and labels
 
 
-def drawn_clip(random: Generator, quiet: bool) -> Clip:
-    """Make a clip that owes nothing to real footage. A `quiet` one has little weather, and often plain objects."""
+def drawn_clip(random: Generator, kind: str) -> Clip:
+    """Make a clip that owes nothing to real footage.
+
+    Of the kinds "drawn", "quiet" and "close", the last two have little weather. A quiet clip often has plain objects,
+    and in a close one something very large passes.
+    """
     rate = float(random.choice(list(RATES), p=list(RATES.values())))
     count = max(int(rate * log_uniform(random, 1, 400)), int(log_uniform(random, 5, 60)))
     picture = drawn_scene(random, SHAPE)
-    if quiet and random.random() < 0.3:  # a bare wall or floor
+    if kind != "drawn" and random.random() < 0.3:  # a bare wall or floor
         picture += (picture.mean(axis=(0, 1)) - picture) * min(random.uniform(0.7, 1.2), 1)
     scene = picture.astype(np.uint8), np.full(SHAPE, BACKGROUND, np.uint8)
     footage = _Footage(count, rate, np.arange(count), lambda _: scene)
-    if quiet:
+    if kind == "close":
+        return _altered(random, footage, {train: 1}, None, QUIET, 1)
+    if kind == "quiet":
         return _altered(random, footage, {}, Cast([], 0.15, QUIET_SIZES, plain=random.random() < 0.75), QUIET, 1)
     return _altered(random, footage, BEHIND, Cast([], 0.3, SIZES), IN_FRONT, 1)
 

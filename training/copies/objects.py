@@ -7,7 +7,20 @@ import cv2
 import numpy as np
 
 from tensorbg_core.methods.lookahead.constants import STILL_SECONDS
-from training.copies.drawing import Canvas, Effect, Picture, Stage, blurred, in_colour, paste, placed
+from training.copies.backdrops import drawn_scene, texture
+from training.copies.drawing import (
+    LABELLED_ALPHA,
+    Canvas,
+    Effect,
+    Picture,
+    Stage,
+    blend,
+    blurred,
+    in_colour,
+    paste,
+    placed,
+    random_colour,
+)
 from training.copies.sprites import Sprite, cut_out_sprite, drawn_sprite
 from training.scenes import FOREGROUND, Scene
 
@@ -104,6 +117,29 @@ def objects(stage: Stage, cast: Cast) -> Effect:
         for _, found in sorted(bodies, key=lambda body: body[0]):
             if found:
                 paste(canvas, *found, FOREGROUND)
+
+    return draw
+
+
+def train(stage: Stage) -> Effect:
+    """Add carriages, or anything else that passes so close that it fills much of the picture."""
+    is_plain, angle = stage.chance(0.35), stage.random.normal(0, 0.25) + stage.random.integers(4) * np.pi / 2
+    side, colour = drawn_scene(stage.random, (200, 400)), random_colour(stage.random, 0.4)
+    side = colour + (side - side.mean(axis=(0, 1))) * (stage.between(0, 0.06) if is_plain else stage.scale(0.3, 1.5))
+    side += in_colour(texture(stage.random, (200, 400))) * (0 if is_plain else stage.scale(0.5, 15))
+    length, height = stage.scale(70, 300), stage.scale(60, 300)
+    period = length / stage.between(0.15, 0.35 if is_plain else 0.75)
+    speed, start = max(stage.scale(30, 400), 2 * period / (stage.end - stage.start)), stage.moment()
+    (y, x), (left, top) = np.indices(stage.shape, np.float32), stage.place().tolist()
+    cos, sin = float(np.cos(angle)), float(np.sin(angle))
+    along, across = (x - left) * cos + (y - top) * sin, (y - top) * cos - (x - left) * sin
+
+    def draw(canvas: Canvas) -> None:
+        moved = along + length / 2 - speed * (canvas.time - start) % (400 * period)
+        inside = np.minimum(length / 2 - np.abs(moved % period - length / 2), height / 2 - np.abs(across)).clip(0, 1)
+        pixels = cv2.remap(side, moved % 400, across + 100, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        canvas.picture = blend(canvas.picture, pixels.clip(0, 255), inside)
+        canvas.labels[inside > LABELLED_ALPHA] = FOREGROUND
 
     return draw
 
