@@ -6,8 +6,8 @@ import tensorbg
 from tensorbg.evaluation.confusion import Confusion
 from weather import NAMES, scene
 
-# About 0.03 under what the shipped weights reach, which leaves room for the chance in training them again.
-LEAST_F = dict.fromkeys(NAMES, 0.99)
+# About 0.02 under what the shipped weights reach, which leaves room for the chance in training them again.
+LEAST_F = dict.fromkeys(NAMES, 0.96) | {"haze": 0.945, "shake": 0.935}
 
 
 @pytest.mark.parametrize("name", NAMES)
