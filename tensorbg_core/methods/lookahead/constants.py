@@ -91,6 +91,6 @@ SWAY = 2  # cells by which the scene may have moved
 # The mask
 SCORE_UNIT = 16  # the score for one unit of log-odds
 OUTLINE_COST = 6  # the cut's cost for one cell of outline, in units of score
-MIN_SIZE = 6  # pixels; the default `min_size`, or two cells if that is more
+MIN_SIZE = 4  # pixels; the default `min_size`, or two cells if that is more
 FAINT = 12  # levels of contrast at which a pixel's own brightness has half of its weight on an outline
 PIXEL_WEIGHT = 0.95  # under 1, so that no pixel differs from all the cells around it
