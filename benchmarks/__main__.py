@@ -8,26 +8,12 @@ from pathlib import Path
 
 from benchmarks import footage
 
-PARTS = (
-    "kernels",
-    "geometry",
-    "speed",
-    "wide",
-    "commands",
-    "memory",
-    "archives",
-    "clusters",
-    "dispatch",
-    "endurance",
-    "queries",
-    "counts",
-    "tracks",
-    "sizes",
-    "accuracy",
-    "ingredients",
-    "copies",
-    "robustness",
-)
+FOLDERS = {
+    "timing": ("kernels", "geometry", "speed", "wide", "commands"),
+    "scale": ("memory", "archives", "clusters", "dispatch", "endurance", "queries", "counts", "sizes"),
+    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks"),
+}
+PARTS = {part: f"benchmarks.{folder}.{part}" for folder, parts in FOLDERS.items() for part in parts}
 
 
 def main() -> None:
@@ -45,7 +31,7 @@ def main() -> None:
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for part in arguments.parts or PARTS:
         print(f"\n## {part}")
-        importlib.import_module(f"benchmarks.{part}").report(arguments.data)
+        importlib.import_module(PARTS[part]).report(arguments.data)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from tensorbg_core.graphcut import maxflow
 from tensorbg_core.image.packed_masks import Mask as Mask
 from tensorbg_core.simd.compiler import aligned, round_up
 
-Gains = NDArray[np.int16]
+Scores = NDArray[np.int16]
 
 MAX_SMOOTH = 2000  # with MAX_SCORE, this keeps every excess within 16 bits
 MAX_SCORE = 8 * MAX_SMOOTH + 1
@@ -45,7 +45,7 @@ class Cutter:
         maxflow.solve(self._net, mask)
         return self._picture(mask.view(np.bool_))
 
-    def cut(self, scores: Gains) -> Mask:
+    def cut(self, scores: Scores) -> Mask:
         """Return the mask of the smallest set S that minimises smooth·perimeter(S) − Σ_S scores."""
         return self.bracket(scores, [])[0]
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorbg_core.graphcut.cut import MAX_SCORE, Cutter, Gains
+from tensorbg_core.graphcut.cut import MAX_SCORE, Cutter, Scores
 from tensorbg_core.image.packed_masks import Mask, TileMask, packed, packed_size, unpacked
 from tensorbg_core.image.tiles import Box
 
@@ -28,7 +28,7 @@ class TileCutter:
         sides = np.s_[0, :], np.s_[:, 0], np.s_[-1, :], np.s_[:, -1]
         self._borders = [side for side, a, b in zip(sides, haloed, Box.whole(shape), strict=True) if a != b]
 
-    def __call__(self, scores: Gains) -> TileMask:
+    def __call__(self, scores: Scores) -> TileMask:
         """Return the tile's mask if every pixel of it is proven.
 
         Otherwise return bytes: the proven foreground as bits, the unproven pixels as bits, and the latter's scores.
@@ -60,7 +60,7 @@ def join(shape: tuple[int, int], tiles: Sequence[Box], cuts: Sequence[TileMask],
     return mask
 
 
-def _settle(mask: Mask, rows: np.ndarray, columns: np.ndarray, scores: Gains, smooth: int) -> None:
+def _settle(mask: Mask, rows: np.ndarray, columns: np.ndarray, scores: Scores, smooth: int) -> None:
     """Cut the unproven pixels at `rows` and `columns`, with the rest of `mask` held fixed."""
     box = Box(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1).grown(1).clipped(Box.whole(mask.shape))
     held = np.where(mask[box.slices], np.int16(MAX_SCORE), np.int16(-MAX_SCORE))

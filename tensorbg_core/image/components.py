@@ -9,7 +9,7 @@ from tensorbg_core.image import run_kernels as runs
 from tensorbg_core.image.packed_masks import Mask
 
 
-class Regions:
+class Components:
     """Pixels that share an edge are connected. Arrays have one entry for each component, in order of first pixels."""
 
     def __init__(self, mask: Mask) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes, Frame
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.packed_masks import Mask
 from tensorbg_core.image.run_kernels import REGION, extent
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
@@ -63,7 +63,7 @@ def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> Lo
 
 def _largest(mask: Mask) -> tuple[Integers, Integers]:
     """Return the boxes and areas of a mask's components, or of the largest if there are too many."""
-    regions = Regions(mask)
+    regions = Components(mask)
     boxes = np.zeros((regions.count, 4), np.int64)
     _bound(regions.runs, mask.shape[1], boxes)
     if regions.count <= MOST_BLOBS:

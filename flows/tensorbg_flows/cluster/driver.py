@@ -74,7 +74,7 @@ class Driver:
         publish_due = progress_due = time.monotonic()
         try:
             while self._unfinished:
-                self._pool.heed()
+                self._pool.check_stopped()
                 self._submit()
                 if not self._unsubmitted:
                     submitted()

@@ -74,7 +74,7 @@ class Pool(ABC):
         with self._slots:
             self._taken -= count
 
-    def heed(self) -> None:
+    def check_stopped(self) -> None:
         """Raise `Stopped` if the command has been interrupted."""
         if self.stopping.is_set():
             raise Stopped
@@ -90,7 +90,7 @@ class Pool(ABC):
             self.reported[key] = frames
 
 
-class Embedded(Pool):
+class EmbeddedPool(Pool):
     """Threads in this process, as many as a store's plan has memory for. Stores therefore run one at a time."""
 
     _window = 0
@@ -112,7 +112,7 @@ class Embedded(Pool):
         return self._window
 
 
-class Existing(Pool):
+class ExistingPool(Pool):
     """A cluster that is already running. The connection is made only when there is work for it."""
 
     def __init__(self, options: StoreOptions, stack: ExitStack) -> None:
@@ -123,7 +123,7 @@ class Existing(Pool):
         self._threads, self._counted = 0, -float("inf")
         self._last_worker_seen = time.monotonic()
         self._checked: set[object] = set()
-        self._stores = OverlappingStores(WAITING_STORES, MOST_STORES, self.heed)
+        self._stores = OverlappingStores(WAITING_STORES, MOST_STORES, self.check_stopped)
 
     @property
     def client(self) -> Client:
@@ -134,7 +134,7 @@ class Existing(Pool):
             if self._client is None or self._client.status != "running":
                 try:
                     client = self._stack.enter_context(clients.existing(self._options))
-                    clients.wait_for_a_worker(client, self.heed)
+                    clients.wait_for_a_worker(client, self.check_stopped)
                     check_versions(client)
                 except TensorbgError as error:
                     self._failure = (
@@ -153,7 +153,7 @@ class Existing(Pool):
         client, places = self.client, (probe.folder.path.parent, *(path.parts[:3] for path, _ in probe.sources))
         try:
             while not (hosts := clients.hosts_of(client, options.memory)):
-                clients.wait_for_a_worker(client, self.heed)
+                clients.wait_for_a_worker(client, self.check_stopped)
             if places not in self._checked:  # Workers that join later check themselves.
                 check_access(client, probe)
                 self._checked.add(places)
@@ -190,7 +190,7 @@ class Existing(Pool):
         for first in range(0, len(recordings), step):
             for future in client.map(read, recordings[first : first + step], key="index", pure=False, priority=2):
                 while not future.done():
-                    self.heed()
+                    self.check_stopped()
                     time.sleep(PATIENCE_SECONDS / 10)
                 yield future.result() if future.status == "finished" else None
 
@@ -205,13 +205,13 @@ class Pools:
 
     def __init__(self, stack: ExitStack) -> None:
         self.stopping = threading.Event()
-        self._stack, self._existing = stack, dict[object, Existing]()
+        self._stack, self._existing = stack, dict[object, ExistingPool]()
 
     def of(self, options: StoreOptions) -> Pool:
         if not options.is_clustered:
-            return Embedded()
+            return EmbeddedPool()
         key = options.scheduler, options.scheduler_file, options.tls_cert, options.workers
-        pool = self._existing.setdefault(key, Existing(options, self._stack))
+        pool = self._existing.setdefault(key, ExistingPool(options, self._stack))
         pool.stopping = self.stopping
         pool.try_again()
         return pool

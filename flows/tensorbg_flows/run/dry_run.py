@@ -11,7 +11,7 @@ from tensorbg_core.image.tiles import Box
 from tensorbg_core.plurals import counted
 from tensorbg_flows.config.request import Request
 from tensorbg_flows.run.indexing import Indexer
-from tensorbg_flows.run.stages import faults_told
+from tensorbg_flows.run.stages import explaining_failures
 from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
 from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.store.update.replacement import existing
@@ -24,7 +24,7 @@ FIELD_SHARE = 0.85  # a compressed tensor field's size, as a share of its size i
 
 def describe_work(request: Request) -> Iterator[str]:
     """Yield lines for the user about the footage that was found and the work to expect."""
-    with faults_told(request.store):
+    with explaining_failures(request.store):
         indexer = Indexer(request)
         archive, total = indexer.archive, np.zeros(3)
         yield from archive.notes

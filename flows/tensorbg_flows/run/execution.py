@@ -18,7 +18,7 @@ from tensorbg_flows.prefect.settings import configured_api
 from tensorbg_flows.run import stages, tracking
 from tensorbg_flows.run.indexing import Indexer
 from tensorbg_flows.run.outcome import Outcome, Summary
-from tensorbg_flows.run.stages import faults_told
+from tensorbg_flows.run.stages import explaining_failures
 from tensorbg_storage.store.update import replacement
 from tensorbg_storage.tracks.group import withdraw_group
 
@@ -33,7 +33,7 @@ def directly(name: str, stage: Callable[[], Any]) -> Any:
 
 def execute(request: Request, progress: Progress = lambda done, total: None) -> Outcome:
     """Bring a request's stores up to date, as a Prefect flow if it asks for one or a Prefect API is configured."""
-    with faults_told(request.store), open_pools() as pools:
+    with explaining_failures(request.store), open_pools() as pools:
         pool = pools.of(request.options)
         indexer = Indexer(request, pool.index)
         if request.is_daily and not indexer.days():
@@ -75,7 +75,7 @@ def update_store(
 
         # 3. Compute: Dask workers decode the frames, run the method and write the shards.
         def compute() -> float:
-            pool.heed()
+            pool.check_stopped()
             if resume.work.shards and not resume.work.replaces:
                 withdraw_group(resume.new)
             destination = replacement.begin(resume)
@@ -105,7 +105,7 @@ def update_days(indexer: Indexer, pool: Pool, progress: Progress, stage: Stage =
     def update(day: date, turn: Turn) -> None:
         report = partial(combined.report, day) if request.options.is_clustered else progress
         try:
-            with faults_told(str(indexer.folder(day).path)):
+            with explaining_failures(str(indexer.folder(day).path)):
                 if day not in days:  # Its footage is gone, but a run may have died while it replaced the results.
                     return replacement.finish_interrupted(indexer.folder(day))
                 result = update_store(indexer, day, pool, report, stage, turn)

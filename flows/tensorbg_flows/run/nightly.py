@@ -19,7 +19,7 @@ from tensorbg_flows.nightly_config import CameraConfig, NightlyConfig
 from tensorbg_flows.run.execution import update_days
 from tensorbg_flows.run.indexing import Indexer
 from tensorbg_flows.run.outcome import Outcome
-from tensorbg_flows.run.stages import faults_told
+from tensorbg_flows.run.stages import explaining_failures
 from tensorbg_storage.backends.locks import file_lock
 
 log = logging.getLogger("tensorbg")
@@ -77,7 +77,7 @@ def run_cameras(config: NightlyConfig, run: Callable[[CameraConfig, Pools], Came
 def camera_days(config: NightlyConfig) -> Iterator[tuple[date, str]]:
     """Yield the date and the camera's name for each day on which a camera has footage."""
     for camera in config.cameras:
-        with faults_told(camera.request.store):
+        with explaining_failures(camera.request.store):
             yield from ((day, camera.name) for day in Indexer(camera.request).days())
 
 
@@ -109,7 +109,7 @@ def run_camera(camera: CameraConfig, pools: Pools, progress: Progress) -> Camera
 def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outcome, float]:
     """Return the outcome of one try, and the seconds since the camera's newest file arrived."""
     try:
-        with faults_told(camera.request.store):
+        with explaining_failures(camera.request.store):
             indexer = Indexer(camera.request, pool.index)
             silence = indexer.archive.idle_seconds()
             return update_days(indexer, pool, progress), silence
@@ -128,7 +128,7 @@ def exclusive_run(config: NightlyConfig) -> Iterator[None]:
     """
     name = hashlib.sha256(os.fsencode(f"{config.path.resolve()}{config.subset}")).hexdigest()[:16]
     with ExitStack() as stack:
-        with faults_told("the cache folder"):
+        with explaining_failures("the cache folder"):
             try:
                 stack.enter_context(file_lock(cache_folder() / f"nightly-{name}.lock"))
             except BlockingIOError:

@@ -138,7 +138,7 @@ def _probe(resume: ResumePlan, lease: Lease) -> Probe:
 
 
 @contextmanager
-def faults_told(store: str) -> Iterator[None]:
+def explaining_failures(store: str) -> Iterator[None]:
     """Turn the failures of disks and clusters into one line each."""
     again = "the same command resumes"
     try:

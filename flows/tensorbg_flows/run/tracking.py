@@ -9,11 +9,11 @@ from distributed import Client, Future
 
 from tensorbg_flows.cluster import clients
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS
-from tensorbg_flows.cluster.pools import Existing, Pool
+from tensorbg_flows.cluster.pools import ExistingPool, Pool
 from tensorbg_flows.config.request import StoreOptions
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.tracks.updating import has_current_tracks, track_here, update_tracks
-from tensorbg_storage.tracks.windows import Window
+from tensorbg_storage.tracks.windows import TrackingWindow
 
 LOCAL_THREADS = 4  # More would only wait for Python's lock.
 
@@ -24,8 +24,8 @@ def track(store: Store, pool: Pool, options: StoreOptions) -> None:
         update_tracks(store, partial(_track_windows, pool, options))
 
 
-def _track_windows(pool: Pool, options: StoreOptions, windows: list[Window]) -> Iterator[bytes]:
-    if isinstance(pool, Existing):
+def _track_windows(pool: Pool, options: StoreOptions, windows: list[TrackingWindow]) -> Iterator[bytes]:
+    if isinstance(pool, ExistingPool):
         yield from _on_cluster(pool.client, pool, pool.window(), windows)
     elif len(windows) == 1:  # Starting a cluster would take longer than the work.
         yield from track_here(windows)
@@ -35,13 +35,13 @@ def _track_windows(pool: Pool, options: StoreOptions, windows: list[Window]) -> 
             yield from _on_cluster(client, pool, threads, windows)
 
 
-def _on_cluster(client: Client, pool: Pool, in_flight: int, windows: list[Window]) -> Iterator[bytes]:
+def _on_cluster(client: Client, pool: Pool, in_flight: int, windows: list[TrackingWindow]) -> Iterator[bytes]:
     waiting, futures = deque(windows), deque[Future]()
     while waiting or futures:
         while waiting and len(futures) < in_flight:
-            futures.append(client.submit(Window.track, waiting.popleft(), pure=False, priority=1))
+            futures.append(client.submit(TrackingWindow.track, waiting.popleft(), pure=False, priority=1))
         while not futures[0].done():
-            pool.heed()
+            pool.check_stopped()
             pool.window()  # This raises if the cluster is lost.
             time.sleep(PATIENCE_SECONDS / 10)
         yield futures.popleft().result()

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.backends.folder import DAMAGE, PRIVATE, RECEIPTS, SEAL, TOLD, WORK, Folder
+from tensorbg_storage.backends.folder import DAMAGE, PRIVATE, RECEIPTS, REPORTED, SEAL, WORK, Folder
 from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.backends.paths import AnyPath, Location, parse_path
 from tensorbg_storage.store.migration import migrated_attributes
@@ -162,9 +162,9 @@ class Store:
         faults = list(self.provenance.faults.values())
         if totals.damaged:
             faults.append(f"{self.folder.path} has {totals.damaged:,} damaged frames")
-        reported = json.loads(self.folder.get(TOLD) or "[]") if faults else []
+        reported = json.loads(self.folder.get(REPORTED) or "[]") if faults else []
         if new := [fault for fault in faults if fault not in reported]:
-            self.folder.write({TOLD: json.dumps(faults).encode()})
+            self.folder.write({REPORTED: json.dumps(faults).encode()})
         return new
 
     def publish(self, frames: int, installing: bool = False) -> None:

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable
 from tensorbg_core.tracking.tables import TrackTables
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.tracks import group
-from tensorbg_storage.tracks.windows import WINDOWS, Window, busy_windows, decode_window, join_windows
+from tensorbg_storage.tracks.windows import WINDOWS, TrackingWindow, busy_windows, decode_window, join_windows
 
-Tracker = Callable[[list[Window]], Iterable[bytes]]  # calls `Window.track` on each, and gives the results in order
+Tracker = Callable[
+    [list[TrackingWindow]], Iterable[bytes]
+]  # calls `TrackingWindow.track` on each, and gives the results in order
 
 
-def track_here(windows: list[Window]) -> Iterable[bytes]:
-    return map(Window.track, windows)
+def track_here(windows: list[TrackingWindow]) -> Iterable[bytes]:
+    return map(TrackingWindow.track, windows)
 
 
 def has_current_tracks(store: Store) -> bool:
@@ -34,7 +36,7 @@ def update_tracks(store: Store, tracker: Tracker = track_here) -> None:
         group.withdraw_group(store)
 
 
-def work_out(store: Store, windows: list[Window], tracker: Tracker, save: bool) -> TrackTables:
+def work_out(store: Store, windows: list[TrackingWindow], tracker: Tracker, save: bool) -> TrackTables:
     """Track the windows that have no sound file, perhaps `save` those, and join them all."""
     keys = [window.key for window in windows]
     parts = dict(zip(keys, map(decode_window, store.folder.get_many(keys)), strict=True))

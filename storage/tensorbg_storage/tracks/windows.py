@@ -30,7 +30,7 @@ _CODEC = Zstd(level=1, checksum=True)
 
 
 @dataclass(frozen=True)
-class Window:
+class TrackingWindow:
     """All that a worker needs to track some frames of a store."""
 
     folder: Folder
@@ -80,7 +80,7 @@ def frame_times(store: Store, indices: slice = np.s_[:]) -> FrameTimes:
     return FrameTimes(indices.indices(times.shape[0])[0], times[indices], periods, frames)
 
 
-def busy_windows(store: Store) -> Iterator[Window]:
+def busy_windows(store: Store) -> Iterator[TrackingWindow]:
     """Yield the windows of the published frames that have any foreground."""
     clock, layout, damaged = frame_times(store), store.layout, store.damage().shards
     count, unguarded = len(clock.times), replace(store.folder, guard=None)  # A guard cannot be sent to a worker.
@@ -97,10 +97,10 @@ def busy_windows(store: Store) -> Iterator[Window]:
             made_from = [VERSION, layout.shape, busy, timing]
             key = f"{WINDOWS}/{start:010}-{digest(made_from)}"
             frames = [range(receipt.start, min(receipt.stop, count)) for receipt in busy]
-            yield Window(unguarded, layout, store.provenance.tensorbg_format, indices, part, frames, key)
+            yield TrackingWindow(unguarded, layout, store.provenance.tensorbg_format, indices, part, frames, key)
 
 
-def join_windows(windows: list[Window], parts: list[TrackTables]) -> TrackTables:
+def join_windows(windows: list[TrackingWindow], parts: list[TrackTables]) -> TrackTables:
     """Make the tracks of a store from those of its windows, and give them their ids."""
     seams = [_seam(earlier, later) for earlier, later in pairwise(windows)]
     tables = join(parts or [TrackTables.empty()], seams)
@@ -113,7 +113,7 @@ def digest(facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def _seam(earlier: Window, later: Window) -> Seam | None:
+def _seam(earlier: TrackingWindow, later: TrackingWindow) -> Seam | None:
     pair = later.clock.part(range(later.indices.start - 1, later.indices.start + 1))
     if earlier.indices.stop != later.indices.start or is_gap(np.diff(pair.times), pair.periods[:1]).any():
         return None

@@ -156,9 +156,9 @@ def cells_to_pixels(cells: Box, side: int, within: Box) -> Box:
 
 
 def _box_without_specks(mask: Mask) -> Box:
-    from tensorbg_core.image.components import Regions
+    from tensorbg_core.image.components import Components
 
-    pieces = Regions(mask)
+    pieces = Components(mask)
     left, top, right, bottom = pieces.boxes().T
     largest = pieces.areas.argmax()
     large = pieces.areas >= SPECK_AREA * pieces.areas[largest]

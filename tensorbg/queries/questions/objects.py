@@ -12,7 +12,7 @@ from tensorbg.queries.questions.event_table import BOX_COLUMNS
 from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import thread_map
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
 
@@ -47,7 +47,7 @@ def _objects_in(reader: StoreReader, indices: range, region: Mask, counted: Mask
                 continue
             corner = np.array([box.left, box.top])
             for index, mask in zip(chunk, reader.masks(chunk, box) & counted[box.slices], strict=True):
-                pieces = Regions(mask)
+                pieces = Components(mask)
                 boxes, centroids = pieces.boxes() + np.tile(corner, 2), pieces.centroids() + corner
                 rows = np.column_stack([np.full(pieces.count, index), pieces.areas, boxes, centroids])
                 fits = (pieces.areas >= limits.least) & (pieces.areas <= limits.most) & valid[index - indices.start]

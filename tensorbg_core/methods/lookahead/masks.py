@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorbg_core.footage import Bytes
 from tensorbg_core.graphcut.cut import Cutter
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.cropping import crop
 from tensorbg_core.image.filters import enlarge, frozen
 from tensorbg_core.image.packed_masks import Mask
@@ -32,7 +32,7 @@ class Segmenter:
             return np.zeros(self._shape, np.bool_)
         evidence.describe(blocks, self._network.inputs)
         mask = np.ascontiguousarray(self._cutter.cut(self._network.score(blocks)))
-        components = Regions(mask)
+        components = Components(mask)
         components.paint(mask, components.areas < self._least_area, False)
         return moved(mask, evidence.shift)
 

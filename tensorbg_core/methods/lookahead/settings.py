@@ -38,7 +38,7 @@ class Lookahead(Method):
         None,
         ge=1,
         le=10_000,
-        description="objects with less area than a square of this many pixels on a side are dropped; if not set, 6 or "
+        description="objects with less area than a square of this many pixels on a side are dropped; if not set, 4 or "
         "two cells (8 at 1080p, 16 at 4K, more with `--scale`). Objects smaller than that need much contrast",
     )
     still_seconds: float | None = Field(

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from tensorbg_core.image import filters
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.filter_kernels import slopes
 
 shapes = pytest.mark.parametrize("shape", [(1, 1), (2, 37), (29, 1), (23, 70), (9, 64)], ids=str)
@@ -55,7 +55,7 @@ def test_regions_are_those_of_scipy(shape, density):
     random = np.random.default_rng(0)
     mask, values = random.random(shape) < density, random.random(shape).astype(np.float32)
     labels, count = ndimage.label(mask)
-    regions = Regions(mask)
+    regions = Components(mask)
     assert regions.count == count
     np.testing.assert_array_equal(regions.areas, np.bincount(labels.ravel())[1:])
     np.testing.assert_allclose(regions.sums(values), np.bincount(labels.ravel(), values.ravel())[1:])

@@ -1,11 +1,11 @@
-"""What users ask of the default method, on drawn scenes. `benchmarks/robustness.py` does the same on real footage."""
+"""What users ask of the default method, on drawn scenes. The benchmarks do the same on real footage."""
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import tensorbg
-from benchmarks.disturbances import DISTURBANCES, GEOMETRIC, disturbed
+from benchmarks.accuracy.disturbances import DISTURBANCES, GEOMETRIC, disturbed
 from scenes import as_bytes
 from tensorbg_core.methods.lookahead.schedule import Schedule
 

@@ -7,7 +7,7 @@ repeats. But where some samples show it and others the scene, only the object's 
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.feature_kernels import Floats
 from tensorbg_core.image.filter_kernels import slopes
 from tensorbg_core.image.filters import blur, dilate, enlarge, erode, shrink
@@ -83,7 +83,7 @@ def _ghosts(picture: Floats, steady: Mask, scene: Floats, edges: Floats, noise: 
     for least in OUTLINE_DIFFERENCES:
         differs = erode(dilate(difference > least + 2 * noise, 2), 2)
         grown = dilate(differs, 1)
-        components = Regions(grown)
+        components = Components(grown)
         possible = (components.sums(steady) > 0.6 * components.areas) & (components.areas < 0.8 * steady.size)
         if possible.any():
             own = _edges(picture) if own is None else own

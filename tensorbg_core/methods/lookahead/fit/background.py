@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.footage import Bytes
-from tensorbg_core.image.components import Regions
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.feature_kernels import Floats
 from tensorbg_core.image.filters import blur, dilate, enlarge
 from tensorbg_core.image.packed_masks import Mask
@@ -144,7 +144,7 @@ def _without_objects(pictures: Bytes, shown: Mask, same: Mask) -> tuple[Gaussian
             far, sharp = colours.distances(cells, around, fitted)
             np.logical_or(safe, ~dilate(blur(np.minimum(far, 2 * OUTLIER), 2) > OUTLIER, 2), out=here)
             # Small objects hardly change the tensors. If they were kept, they would raise the variance and hide.
-            spots = Regions(dilate(blur(sharp, 1) > SMALL_OUTLIER, 1))
+            spots = Components(dilate(blur(sharp, 1) > SMALL_OUTLIER, 1))
             spots.paint(here, (spots.areas <= SMALL_AREA) & (spots.sums(fitted.restless) < 0.5 * spots.areas), False)
         kept |= shown & (kept.sum(axis=0, dtype=np.uint8) < FEWEST_KEPT)
     return colours.fit(pictures, wide, kept), kept

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import footage
-from benchmarks.disturbances import disturbed
-from benchmarks.scoring import f_header, f_row, ours, outcomes, pool
+from benchmarks.accuracy.disturbances import disturbed
+from benchmarks.accuracy.scoring import f_header, f_row, ours, outcomes, pool
 from tensorbg_core.methods.lookahead.settings import INGREDIENTS
 
 

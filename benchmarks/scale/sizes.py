@@ -11,8 +11,8 @@ import numpy as np
 
 import tensorbg
 from benchmarks import footage
-from benchmarks.speed import command
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import command
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.store.store import Store
 

@@ -13,8 +13,8 @@ import psutil
 from distributed import LocalCluster
 
 from benchmarks import footage
-from benchmarks.speed import command, decoding_rate, peer_rate, seconds
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import command, decoding_rate, peer_rate, seconds
 
 UHD = 3840, 2160
 

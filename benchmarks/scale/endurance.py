@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks import footage
-from benchmarks.memory import measured
+from benchmarks.scale.memory import measured
 from benchmarks.tables import header, row
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 import tensorbg
 from benchmarks import footage
-from benchmarks.memory import PEAK
+from benchmarks.scale.memory import PEAK
 from benchmarks.tables import header, row
 from stores import begin_store
 from tensorbg.evaluation.masks import labels

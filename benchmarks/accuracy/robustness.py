@@ -9,7 +9,7 @@ import numpy as np
 
 import tensorbg
 from benchmarks import footage
-from benchmarks.disturbances import DISTURBANCES, disturbed
+from benchmarks.accuracy.disturbances import DISTURBANCES, disturbed
 from benchmarks.tables import header, row
 from tensorbg_core.footage import Bytes
 

@@ -12,7 +12,7 @@ from benchmarks import footage
 from benchmarks.tables import header, row
 from tensorbg_core.geometry import from_components
 from tensorbg_core.geometry.rational_log import log_blocks, model_resolvents
-from tensorbg_core.graphcut.cut import Cutter, Gains, Mask
+from tensorbg_core.graphcut.cut import Cutter, Mask, Scores
 from tensorbg_core.image.structure_tensor import LARGEST_TRACE, StructureTensor
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import Unit
@@ -53,7 +53,7 @@ def _logarithm(data: Path) -> None:
     row("Logarithm, against `eigh`", *times, f"**{theirs / ours:.0f}**", f"Frobenius error at most {error.max():.4f}")
 
 
-def _pymaxflow(scores: Gains) -> Mask:
+def _pymaxflow(scores: Scores) -> Mask:
     graph = maxflow.Graph[int](scores.size, 2 * scores.size)
     nodes = graph.add_grid_nodes(scores.shape)
     graph.add_grid_edges(nodes, METHOD.smooth, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]), symmetric=True)
@@ -62,7 +62,7 @@ def _pymaxflow(scores: Gains) -> Mask:
     return graph.get_grid_segments(nodes)
 
 
-def _cuts(title: str, pictures: list[Gains]) -> None:
+def _cuts(title: str, pictures: list[Scores]) -> None:
     cutters = {scores.shape: Cutter(scores.shape, METHOD.smooth) for scores in pictures}
     ours = _best(lambda: [cutters[scores.shape].cut(scores) for scores in pictures])
     theirs = _best(lambda: [_pymaxflow(scores) for scores in pictures], 2)
@@ -71,7 +71,7 @@ def _cuts(title: str, pictures: list[Gains]) -> None:
     row(title, *times, f"**{theirs / ours:.1f}**", f"{same} of {len(pictures)} masks equal")
 
 
-def _real_scores(sequence: footage.Sequence) -> list[Gains]:
+def _real_scores(sequence: footage.Sequence) -> list[Scores]:
     """Ten frames from the first 400."""
     frames, whole = range(min(400, len(sequence.frames))), Box.whole(sequence.frames.shape[1:3])
     model = LogEuclideanMixture(METHOD, ArrayFootage(sequence.frames))

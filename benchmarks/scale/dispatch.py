@@ -16,9 +16,9 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import footage
-from benchmarks.clusters import local_cluster
-from benchmarks.speed import seconds
+from benchmarks.scale.clusters import local_cluster
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import seconds
 from tensorbg.api import request_for
 from tensorbg_flows.cluster import driver
 from tensorbg_flows.cluster.machine import usable_cores

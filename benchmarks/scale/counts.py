@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import footage, queries
+from benchmarks import footage
+from benchmarks.scale import queries
 from benchmarks.tables import header, row
 from tensorbg_core.tracking.columns import SIDES
 from tensorbg_core.tracking.tables import TrackTables

@@ -12,8 +12,8 @@ import numpy as np
 
 import tensorbg
 from benchmarks import footage
+from benchmarks.accuracy.scoring import f_header, f_row, ours, outcomes, pool
 from benchmarks.footage import Sequence
-from benchmarks.scoring import f_header, f_row, ours, outcomes, pool
 from tensorbg.evaluation.confusion import Confusion
 from tensorbg.evaluation.masks import evaluate
 from tensorbg_core.footage import Bytes

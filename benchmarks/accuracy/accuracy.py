@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks import footage
-from benchmarks.scoring import f_header, f_row, ours, outcomes, pool
+from benchmarks.accuracy.scoring import f_header, f_row, ours, outcomes, pool
 from benchmarks.tables import header, row
 from tensorbg_core.footage import Bytes
 from tensorbg_core.methods import METHODS

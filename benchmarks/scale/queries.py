@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import footage
-from benchmarks.memory import PEAK
-from benchmarks.speed import seconds
+from benchmarks.scale.memory import PEAK
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import seconds
 from stores import begin_store
 from tensorbg_core.detector import Result
 from tensorbg_storage.backends.folder import RECEIPTS

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from benchmarks import footage
-from benchmarks.speed import command, seconds
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import command, seconds
 from tensorbg_storage.footage import open_footage
 
 SMALL = 160, 120

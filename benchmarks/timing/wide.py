@@ -8,9 +8,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import footage
-from benchmarks.inputs import crowd, inputs
-from benchmarks.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
 from benchmarks.tables import header, row
+from benchmarks.timing.inputs import crowd, inputs
+from benchmarks.timing.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
 from servers import BUCKET, S3
 from tensorbg_storage.footage import open_footage
 

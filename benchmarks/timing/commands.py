@@ -13,10 +13,10 @@ import numpy as np
 
 import tensorbg
 from benchmarks import footage
-from benchmarks.clusters import local_cluster
-from benchmarks.inputs import room
-from benchmarks.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
+from benchmarks.scale.clusters import local_cluster
 from benchmarks.tables import header, row
+from benchmarks.timing.inputs import room
+from benchmarks.timing.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
 from tensorbg_core.methods import METHODS
 from tensorbg_core.simd.compiler import cpu_features
 from tensorbg_storage.footage import open_footage

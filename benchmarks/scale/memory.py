@@ -10,8 +10,8 @@ from pathlib import Path
 from dask.utils import parse_bytes
 
 from benchmarks import footage
-from benchmarks.speed import command
 from benchmarks.tables import header, row
+from benchmarks.timing.speed import command
 
 # A child's own count of its peak would include what it inherited from this process.
 PEAK = "from tensorbg.cli import main; main(); print(open('/proc/self/status').read())"

@@ -1,0 +1,1 @@
+"""How fast commands and kernels are, against their peers."""
