@@ -26,6 +26,10 @@ def main() -> None:
     if arguments.effort <= 0:
         parser.error(f"--effort is {arguments.effort}; it must be more than 0")
     training = stages.Training(arguments.data, arguments.work, arguments.effort)
+    try:
+        training.check_work_folder()
+    except ValueError as error:
+        parser.error(str(error))
     if arguments.command == "train":
         arguments.output.write_bytes(training.weights([None])[0].read_bytes())
         print(f"Wrote {arguments.output}")

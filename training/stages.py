@@ -4,6 +4,7 @@ A network first learns from drawn clips alone, so all folds of the cross-validat
 on with real scenes, altered and plain, with quiet drawn clips, and with the first ones too.
 """
 
+import json
 import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -66,6 +67,17 @@ class Training:
     @cached_property
     def scenes(self) -> dict[str, Scene]:
         return {scene.name: scene for scene in find_scenes(self.data, self.work / "footage")}
+
+    def check_work_folder(self) -> None:
+        """Record what the work folder is for. Raise ValueError if its results were made for something else."""
+        scenes = {name: {"fold": scene.fold, "frames": scene.source.count} for name, scene in self.scenes.items()}
+        wanted, path = {"effort": self.effort, "scenes": scenes}, self.work / "plan.json"
+        if not path.exists():
+            path.write_text(json.dumps(wanted))
+        recorded = json.loads(path.read_text())
+        if recorded != wanted:
+            other = f"--effort {recorded['effort']}" if recorded["effort"] != self.effort else "other scenes"
+            raise ValueError(f"{self.work} holds results for {other}; delete it, or give another folder as --work")
 
     def weights(self, held_out: Sequence[int | None]) -> list[Path]:
         """Return a file of weights for each fold that is to be held out. For None, all scenes are used."""

@@ -1,5 +1,6 @@
 """The training copies, the folds, and both commands on tiny footage."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,19 @@ def test_objects_are_cut_only_out_of_labelled_scenes_of_the_same_fold(data, tmp_
     scenes = {found.name: found for found in find_scenes(data, tmp_path)}
     monkeypatch.setattr(examples, "altered_clip", lambda _random, _scene, donors: "".join(d.name for d in donors))
     assert [make_clip(Recipe("altered", name, 0), scenes) for name in "abcde"] == ["ad", "b", "c", "ad", "b"]
+
+
+def test_a_work_folder_is_refused_for_another_effort_or_other_scenes(data, tmp_path):
+    pytest.importorskip("torch", reason="PyTorch is in the optional group `training`")
+    from training.stages import Training
+
+    for _ in range(2):
+        Training(data, tmp_path / "work", 0.1).check_work_folder()
+    with pytest.raises(ValueError, match=r"--effort 0\.1"):
+        Training(data, tmp_path / "work").check_work_folder()
+    shutil.copytree(data / "labelled", tmp_path / "fewer" / "labelled")
+    with pytest.raises(ValueError, match="other scenes"):
+        Training(tmp_path / "fewer", tmp_path / "work", 0.1).check_work_folder()
 
 
 def test_both_commands_run(data, tmp_path):
