@@ -26,7 +26,7 @@ every_method = pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize(("kind", "count"), [("grey", 12), ("black", 12), ("white", 2), ("random", 1)])
 def test_a_still_clip_has_no_foreground(name, shape, kind, count):
     picture, method = scenes.picture(kind, shape), scenes.method(name)
-    results = scenes.detect(name, ArrayFootage([picture] * count), tensor_every=11)
+    results = scenes.detect(name, ArrayFootage([picture] * count), tensor_every=11, tensor_stride=4)
     assert [(result.frame, result.valid, result.mask.shape) for result in results] == [
         (t, True, shape) for t in range(count)
     ]
