@@ -28,7 +28,7 @@ def masks_of(footage: Footage, frames: range, weights: Path, without: str = "") 
     """Yield the masks that the product would store for these frames, if it had these weights."""
     model = LookaheadModel(Lookahead(without=without), footage)
     model.weights = read_weights(weights)
-    return (detection.mask for detection in model.detect(Unit(frames, SampleCache(), Box.whole(footage.shape))))
+    return (np.asarray(found.mask) for found in model.detect(Unit(frames, SampleCache(), Box.whole(footage.shape))))
 
 
 def confusion(scene: Scene, weights: Path, video: Path | None = None, without: str = "") -> Confusion:

@@ -11,7 +11,8 @@ def texture(random: Generator, shape: Shape) -> Picture:
     """Return noise with detail at all sizes, and a standard deviation near 1."""
     sizes, slope, stretch = np.array([1, 2, 4, 9, 20]), random.uniform(-0.4, 0.8), log_uniform(random, 0.7, 2.5)
     weights = sizes**slope / np.linalg.norm(sizes**slope)
-    return sum(float(w) * noise_field(random, shape, size, stretch) for w, size in zip(weights, sizes, strict=True))
+    layers = [float(w) * noise_field(random, shape, size, stretch) for w, size in zip(weights, sizes, strict=True)]
+    return np.sum(layers, axis=0)
 
 
 def drawn_scene(random: Generator, shape: Shape) -> Picture:

@@ -27,7 +27,8 @@ def shake(stage: Stage) -> Effect:
 
     def draw(canvas: Canvas) -> None:
         times, border = (canvas.time - shutter / 2, canvas.time + shutter / 2), cv2.BORDER_REFLECT
-        canvas.picture = sum(cv2.warpAffine(canvas.picture, matrix(t), size, borderMode=border) for t in times) / 2
+        opening, closing = (cv2.warpAffine(canvas.picture, matrix(t), size, borderMode=border) for t in times)
+        canvas.picture = (opening + closing) / 2
         canvas.labels = cv2.warpAffine(canvas.labels, matrix(canvas.time), size, None, cv2.INTER_NEAREST, border)
 
     return draw

@@ -72,7 +72,7 @@ class Clip(NamedTuple):
 
 
 class _Footage(NamedTuple):
-    count: int
+    length: int  # in frames
     rate: float
     labelled: np.ndarray  # the frames that have labels
     frame: Callable[[int], tuple[Bytes, Bytes]]  # gives a frame's RGB and labels
@@ -151,7 +151,7 @@ def _altered(
     random: Generator, footage: _Footage, behind: Effects, cast: Cast | None, in_front: Effects, share: float
 ) -> Clip:
     """Draw the clip. `share` multiplies the chances of all effects."""
-    schedule = Schedule.of(footage.count, footage.rate, None)
+    schedule = Schedule.of(footage.length, footage.rate, None)
     judged, read = _choose_frames(random, schedule, footage.labelled, EXAMPLES)
     still = np.median([footage.frame(n)[0] for n in read[:: len(read) // 4 + 1]], axis=0).astype(np.float32)
     times = [n / footage.rate for n in judged]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from tensorbg_core.footage import Bytes
 
-Picture = NDArray[np.float32]
+Picture = NDArray[Any]
 Shape = tuple[int, int]
 Wave = Callable[[float], float]
 

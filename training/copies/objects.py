@@ -1,7 +1,8 @@
 """Objects that pass, stop, crowd and flock, with their shadows and reflections."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -61,7 +62,7 @@ class Cast(NamedTuple):
 
     donors: list[Scene]  # some objects are cut out of these
     crowd_chance: float
-    sizes: dict[tuple[float, float], float]  # ranges in pixels, with their chances
+    sizes: Mapping[Any, float]  # ranges in pixels, with their chances
     plain: bool = False  # they are simple shapes with no shadows, which may be fast for their size
 
 
@@ -102,21 +103,22 @@ def objects(stage: Stage, cast: Cast) -> Effect:
             cos, sin = scale * np.cos(mover.turn), scale * np.sin(mover.turn)
             upright = np.array([[cos, -sin], [sin, cos]]) * [np.copysign(1, mover.velocity[0]), 1]
             bodies.append((place[1], _stood(sprite, upright, place, stage)))
-            casts = [(upright, place + share * offset * mover.look.size) for share in sweep] or [(sun @ upright, place)]
-            for placing in casts if depth or glow else ():
-                if found := _stood(shadow, *placing, stage):
+            casts = [(upright, place + share * offset * mover.look.size) for share in sweep]
+            casts = casts or [(sun @ upright, place)]
+            for matrix, foot in casts if depth or glow else []:
+                if found := _stood(shadow, matrix, foot, stage):
                     shade[found[0]] = np.maximum(shade[found[0]], found[1])
             if wake is not None:
                 _add_wake(canvas, wake, place, mover)
             if gloss and (found := _stood(blurred(sprite, 1.2) * gloss, upright * [[1], [-1]], place, stage)):
-                paste(canvas, *found, FOREGROUND)  # too faint to be labelled
+                paste(canvas, found[0], found[1], FOREGROUND)  # too faint to be labelled
         if bodies and depth:
             canvas.picture *= 1 - in_colour(shade) * darkening
         if bodies and glow:
             canvas.picture *= 1 + glow * in_colour(cv2.blur(cv2.blur(shade, (21, 21)), (15, 15)))
         for _, found in sorted(bodies, key=lambda body: body[0]):
             if found:
-                paste(canvas, *found, FOREGROUND)
+                paste(canvas, found[0], found[1], FOREGROUND)
 
     return draw
 

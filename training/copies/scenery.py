@@ -200,7 +200,7 @@ def web(stage: Stage) -> Effect:
     strands = np.zeros(stage.shape, np.float32)
     for _ in range(stage.random.integers(1, 5)):
         start, end = stage.place(), stage.place()
-        ends = np.int32([3 * start - 2 * end, 3 * end - 2 * start]).tolist()
+        ends = np.array([3 * start - 2 * end, 3 * end - 2 * start]).astype(np.int32).tolist()
         cv2.line(strands, *ends, stage.between(0.2, 0.9), int(stage.scale(1, 6)))
     strands, maps = blurred(strands, stage.between(0.7, 3)), _wind(stage, stage.scale(1, 10), 120)
 

@@ -20,7 +20,7 @@ SIDE, POSES = 128, 4
 
 def _limb(square: Picture, start: tuple[float, float], angle: float, length: float, width: float, paint: list) -> None:
     end = start[0] + length * np.sin(angle), start[1] + length * np.cos(angle)
-    cv2.line(square, np.int32(start).tolist(), np.int32(end).tolist(), paint, max(2, int(width)))
+    cv2.line(square, list(map(int, start)), list(map(int, end)), paint, max(2, int(width)))
 
 
 def _person(random: Generator, paints: list[list[float]]) -> Pose:
@@ -127,21 +127,22 @@ def drawn_sprite(random: Generator, size: float, ground: Picture, plain: bool) -
         gain = np.exp(random.choice([-1, 1], p=[0.6, 0.4]) * random.uniform(0.12, 0.7) + random.normal(0, 0.03, 3))
         return [*(ground * gain).clip(0, 255).tolist(), 1]
 
-    kind = random.choice([_person, _vehicle, _animal, _boat, _bundle, _shape], p=[0.36, 0.24, 0.12, 0.06, 0.07, 0.15])
+    kinds = [_person, _vehicle, _animal, _boat, _bundle, _shape]
+    kind = kinds[random.choice(len(kinds), p=[0.36, 0.24, 0.12, 0.06, 0.07, 0.15])]
     kind = _shape if plain else kind
     draw, squares = kind(random, [paint() for _ in range(5)]), []
     for pose in range(POSES if kind in (_person, _animal) else 1):
         squares.append(np.zeros((SIDE, SIDE, 4), np.float32))
         draw(squares[-1], 2 * np.pi * pose / POSES)
-    left, top, width, height = cv2.boundingRect((sum(square[..., 3] for square in squares) > 0).astype(np.uint8))
+    left, top, width, height = cv2.boundingRect((np.sum(squares, axis=0)[..., 3] > 0).astype(np.uint8))
     poses = [_resized(square[top : top + height, left : left + width], size) for square in squares]
     if kind is _shape and random.random() < (0.75 if plain else 0.45):
         return poses
     shape = poses[0].shape[:2]
     shading = log_uniform(random, 0.01, 0.3) * texture(random, shape)
     shading += random.uniform(0, 0.25) * noise_field(random, shape, max(size / 4, 1))
-    for pose in poses:
-        pose[..., :3] = np.minimum(pose[..., :3] * in_colour(np.exp(shading)), 255 * pose[..., 3:])
+    for drawn in poses:
+        drawn[..., :3] = np.minimum(drawn[..., :3] * in_colour(np.exp(shading)), 255 * drawn[..., 3:])
     return poses
 
 
