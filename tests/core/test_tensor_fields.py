@@ -156,7 +156,7 @@ def test_fine_fields_come_on_request(options, expected):
 @pytest.mark.parametrize("first", [{}, {"tensor_every": 15_000, "tensor_stride": 4}, {"tensor_every": 0}], ids=str)
 def test_a_resumed_store_keeps_its_fields_whatever_the_footage_now_is(first):
     recorded = Settings.parse(first).for_footage(sized((360, 640), 25)).record()
-    assert ("tensor_detail" in recorded) == (not first), "released versions recorded no detail for their fine fields"
+    assert ("tensor_detail" in recorded) == ("tensor_stride" not in first), "released versions recorded no detail"
     restated = {key: value for key, value in recorded.items() if key != "method_version"}
     for settings in Settings.parse({}).resuming(recorded), Settings.parse(restated):
         detector = pickle.loads(pickle.dumps(Detector(settings, WarmupClip(60))))

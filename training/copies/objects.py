@@ -83,7 +83,8 @@ def objects(stage: Stage, cast: Cast) -> Effect:
     darkening = (depth * (1 - stage.between(0, 0.15) * np.arange(3) / 2)).astype(np.float32)
     # Or it is the outline moved aside, as on a wall, or swept aside, as beside a car that is seen from above.
     offset = stage.random.normal((0, 0.08), (0.4, 0.12))
-    sweep = [[], [1], [0.2, 0.6, 1]][stage.random.choice(3, p=[0.5, 0.15, 0.35])]
+    sweeps: list[list[float]] = [[], [1], [0.2, 0.6, 1]]
+    sweep = sweeps[stage.random.choice(3, p=[0.5, 0.15, 0.35])]
     wake = stage.between(40, 140) * (stage.field(1.5, 3) + 0.8).clip(0, 1.5) if stage.chance(0.06) else None
     gloss = stage.between(0.1, 0.39) if stage.chance(0.22) else 0
     glow = stage.between(-0.25, 0.1) if stage.chance(0.4) else 0  # the light that an object blocks or reflects
