@@ -10,6 +10,7 @@ import pytest
 
 import tensorbg
 from runs import (
+    QUICK,
     SHAPE,
     assert_same_values,
     command,
@@ -142,12 +143,13 @@ def test_one_unbroken_recursion_resumes_across_a_stored_shard(clip, tmp_path):
 @pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_stopped_run_resumes_to_the_same_values(clip, reference, tmp_path, name, status):
     store = tmp_path / "s.zarr"
-    slow = command("run", clip, "-o", store, "--tile=36", "--workers=1", *flags_for(settings_for()))
+    # Many small tiles make the run last long enough to be stopped well before its end.
+    slow = command("run", clip, "-o", store, "--tile=7", "--workers=1", *flags_for(settings_for(QUICK)))
     heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # a background job ignores it
     with started(slow, stderr=subprocess.PIPE, **heeding) as process:
         wait_until((store / "zarr.json").exists, process)
         with pytest.raises(tensorbg.TensorbgError, match="another run is writing"):
-            tensorbg.run(clip, store, **settings_for())
+            tensorbg.run(clip, store, **settings_for(QUICK))
         wait_until(lambda: receipts(store), process)
         process.send_signal(getattr(signal, name))
         told = process.communicate()[1].splitlines()
@@ -155,8 +157,8 @@ def test_a_stopped_run_resumes_to_the_same_values(clip, reference, tmp_path, nam
     assert name == "SIGKILL" or told[-1] == "tensorbg: stopped; the same command resumes"
     assert not any("Traceback" in line or "distributed" in line for line in told)
     seen = open_plainly(store).mask
-    np.testing.assert_array_equal(seen, reference()["mask"][: len(seen)])
+    np.testing.assert_array_equal(seen, reference(QUICK)["mask"][: len(seen)])
 
-    assert 0 < execute(request_for(clip, store, settings_for())).computed < 650
-    assert_same_values(stored_values(store), reference())
+    assert 0 < execute(request_for(clip, store, settings_for(QUICK))).computed < 650
+    assert_same_values(stored_values(store), reference(QUICK))
     assert not (store / "_tensorbg/work/scratch").exists()

@@ -128,7 +128,9 @@ def test_the_tracks_of_other_masks_are_not_served(tmp_path):
 def test_a_shard_with_known_damage_has_no_tracks_and_unknown_damage_is_an_error(tmp_path):
     path = write_store(tmp_path / "s", blocks(400, (10, 30), (350, 380)), tracks=False)
     (path / "_tensorbg/receipts/blobs/0000000000").unlink()
-    with pytest.raises(TensorbgError, match="blobs/0000000000 is missing"):
+    assert read_tracks(Store.open(path)).table.first_frame.tolist() == [10, 350], "the masks give the blobs again"
+    (path / "mask/c/0/0/0").unlink()
+    with pytest.raises(TensorbgError, match="mask/c/0/0/0 is missing"):
         read_tracks(Store.open(path))
     confirm_damage(Store.open(path), find_damage(Store.open(path)))
     assert read_tracks(Store.open(path)).table.first_frame.tolist() == [350]
