@@ -144,7 +144,7 @@ def test_one_unbroken_recursion_resumes_across_a_stored_shard(clip, tmp_path):
 def test_a_stopped_run_resumes_to_the_same_values(clip, reference, tmp_path, name, status):
     store = tmp_path / "s.zarr"
     # Many small tiles make the run last long enough to be stopped well before its end.
-    slow = command("run", clip, "-o", store, "--tile=7", "--workers=1", *flags_for(settings_for(QUICK)))
+    slow = command("run", clip, "-o", store, "--tile=14", "--workers=1", *flags_for(settings_for(QUICK)))
     heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}  # a background job ignores it
     with started(slow, stderr=subprocess.PIPE, **heeding) as process:
         wait_until((store / "zarr.json").exists, process)
