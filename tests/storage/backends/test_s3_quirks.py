@@ -130,6 +130,7 @@ def test_giving_up_on_one_bucket_leaves_the_retries_of_another(folder, intercept
 
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     intercept(failing)
+    requests.connection_to(str(folder.path)).has_answered = True  # so that a hiccup in the first write is retried
     folder.write({"a": b"x"})
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
         patch.setattr(requests, "OUTAGE_SECONDS", 0)
