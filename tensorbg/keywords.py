@@ -42,6 +42,10 @@ GroundLike = str | PathLike[str] | SupportsArray | Sequence[Any] | Mapping[tuple
 """Four or more pixels with their places on the ground in metres: text such as `"x,y=X,Y x,y=X,Y ..."`, rows of x, y, X
 and Y, a dict from pixels to places, or the path of a file of such rows."""
 
+LabelLike = str | Sequence[str]
+"""What `label` has found an object to be, such as `"person"`, or a list of such. `"vehicle"` and `"animal"` stand for
+all of their kinds, and `"unknown"` for an object in which the detector found nothing."""
+
 Anchor = Literal["foot", "centre"]
 """The point that stands for an object's place: the middle of its box's lower edge, where it touches the ground, or
 the centre of its box, for a camera that looks straight down."""
@@ -67,6 +71,8 @@ class EventKeywords(TypedDict, total=False):
         Time to add before and after each event.
     all_motion
         Count all foreground, scenery too, and not only objects. This reads masks, which is slower.
+    label
+        Count only the objects that have this label, or one of these.
     """
 
     threshold: AreaLike | None
@@ -76,6 +82,7 @@ class EventKeywords(TypedDict, total=False):
     merge: DurationLike | None
     pad: DurationLike | None
     all_motion: bool | None
+    label: LabelLike | None
 
 
 class TrackKeywords(TypedDict, total=False):
@@ -89,6 +96,8 @@ class TrackKeywords(TypedDict, total=False):
         Shorter tracks are left out.
     all_motion
         Count the tracks of scenery too.
+    label
+        Count only the objects that have this label, or one of these.
     anchor
         The point of an object that crosses lines, is in regions and moves on the ground. By default, `"foot"`.
     """
@@ -97,6 +106,7 @@ class TrackKeywords(TypedDict, total=False):
     max_area: AreaLike | None
     min_duration: DurationLike | None
     all_motion: bool | None
+    label: LabelLike | None
     anchor: Anchor | None
 
 

@@ -47,6 +47,8 @@ class _SharedFilter:
     """A TOML file, as for `run`, whose regions, lines and ground points are used."""
     all_motion: bool = False
     """Count scenery too, such as leaves, water and rain. By default, only objects count."""
+    label: list[str] | None = None
+    """Only objects that `tensorbg label` found to be this, such as person, car, vehicle or animal. May be repeated."""
 
     def keywords(self) -> dict[str, Any]:
         """Return the keywords for a question of `Results`. A bare name may be one from --config."""

@@ -32,6 +32,7 @@ LISTED_TRACKS = 4  # of an event, in a table for a terminal
 def track_columns(tracks: pd.DataFrame) -> list[str]:
     """Choose the columns of a table of tracks for a terminal."""
     columns = ["id", "camera", "start_time", "duration", "entry", "exit", "direction", "size"]
+    columns[2:2] = ["label"] if tracks.label.any() else []
     columns += ["distance_m", "speed_kmh"] if "speed_kmh" in tracks else ["speed"]
     columns += [name for name in tracks if name.startswith(("seconds_in_", "crossed_"))]
     return [*columns, "best_frame", "reason"] if (tracks.kind != "object").any() else [*columns, "best_frame"]

@@ -85,7 +85,7 @@ def _score_tracks(results: "Results", path: Path, chosen: Filter, as_json: bool)
     from tensorbg.evaluation.printing import print_scores
     from tensorbg.evaluation.tracks import evaluate_tracks
 
-    rules = {key: getattr(chosen, key) for key in ("min_area", "max_area", "min_duration", "all_motion")}
+    rules = {key: getattr(chosen, key) for key in ("min_area", "max_area", "min_duration", "all_motion", "label")}
     scores = evaluate_tracks(results, path, rules)
     if as_json:
         print(json.dumps(scores))

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from math import ceil, inf, prod
 from typing import NamedTuple
 
-from tensorbg.keywords import AreaLike, DurationLike, EventKeywords
+from tensorbg.keywords import AreaLike, DurationLike, EventKeywords, LabelLike
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.times import duration
+from tensorbg.queries.tracks.labels import parse_labels
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.regions import Mask
 from tensorbg_storage.footage.timing import SECOND
@@ -54,6 +55,7 @@ class EventRules:
     merge: int
     pad: int
     all_motion: bool
+    label: tuple[str, ...]  # If there are any, only the objects that have one of them count.
     counts_hidden: bool  # Unless `merge` is given, an object that is out of sight for a while makes no pause.
 
     @classmethod
@@ -66,12 +68,15 @@ class EventRules:
         merge: DurationLike | None = None,
         pad: DurationLike | None = None,
         all_motion: bool | None = None,
+        label: LabelLike | None = None,
         **unknown: object,
     ) -> "EventRules":
         if unknown:
             raise TensorbgError(
                 f"unknown option {min(unknown)!r}: use one of {', '.join(EventKeywords.__annotations__)}"
             )
+        if (names := parse_labels(label)) and all_motion:
+            raise TensorbgError("only objects have labels, and all_motion counts scenery too; give only one of the two")
         return cls(
             threshold=_parse_area(threshold, "threshold"),
             min_area=_parse_area(min_area, "min_area"),
@@ -80,6 +85,7 @@ class EventRules:
             merge=duration(PAUSE if merge is None else merge, "merge"),
             pad=duration(pad or 0, "pad"),
             all_motion=bool(all_motion),
+            label=names,
             counts_hidden=merge is None,
         )
 

@@ -82,7 +82,7 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
 
     The times that are read are widened until each event is whole, so that neither it nor its id depends on `span`.
     """
-    if not rules.all_motion and camera.dataset_reader and not camera.dataset_reader.tracked_store:
+    if not (rules.all_motion or rules.label) and camera.dataset_reader and not camera.dataset_reader.tracked_store:
         camera.warn(f"All motion counts, scenery too, because {NO_TRACKS}")
         rules = replace(rules, all_motion=True)
     before = after = MARGIN + rules.merge
@@ -127,11 +127,11 @@ def _warn_if_unobserved(camera: StoredCamera, observed: list[FrameRun], span: ra
 
 def _set_aside(camera: StoredCamera, rules: EventRules, span: range, unfit: int) -> list[str]:
     """Say what moved in a time range that has no event, given the number of events that the rules left out."""
-    tracks = None if rules.all_motion else CameraTracks.read(camera, span)
-    reasons = tracks.scenery_text(span) if tracks else []
+    tracks = None if rules.all_motion else CameraTracks.read(camera, span, rules.label)
+    reasons = tracks.scenery_text(span) + tracks.other_labels_text(span) if tracks else []
     if unfit:
         reasons.append(f"{counted(unfit, 'event')} of another size or duration")
-    elif tracks and (objects := int((tracks.touching(span) & tracks.is_object).sum())):
+    elif tracks and (objects := int((tracks.touching(span) & tracks.is_wanted).sum())):
         reasons.append(f"{counted(objects, 'object')} outside the regions, or too small or brief in them")
     return reasons
 
@@ -166,7 +166,7 @@ def _with_tracks(
 ) -> Iterator[tuple[StoreReader, range, CameraTracks | None]]:
     """Yield what `camera.readers` does, with the tracks of those frames unless all motion counts."""
     for batch in [span] if rules.all_motion else batches_of(camera, span):
-        tracks = None if rules.all_motion else CameraTracks.read(camera, batch)
+        tracks = None if rules.all_motion else CameraTracks.read(camera, batch, rules.label)
         for reader, indices in camera.readers(batch):
             yield reader, indices, tracks
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,12 +13,14 @@ from numpy.typing import NDArray
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.times import length_text
+from tensorbg.queries.tracks.labels import GROUPS, UNKNOWN, AttachedLabels, attach_labels, with_members
 from tensorbg.queries.tracks.paths import Paths
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.plurals import counted
 from tensorbg_core.tracking.columns import SIDES, Flags, Integers
 from tensorbg_storage.daily import split_date
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.store.labels import LABELS
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.tracks.reading import joined_tracks
 from tensorbg_storage.tracks.updating import has_current_tracks
@@ -34,10 +38,11 @@ class CameraTracks:
     stores: list[Store]
     table: pd.DataFrame
     paths: Paths
+    wanted_labels: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, camera: StoredCamera, span: range) -> "CameraTracks":
-        """Read at least the tracks that touch `span`."""
+    def read(cls, camera: StoredCamera, span: range, wanted_labels: tuple[str, ...] = ()) -> "CameraTracks":
+        """Read at least the tracks that touch `span`. Any `wanted_labels` narrow `is_wanted`."""
         if camera.dataset_reader is None:
             stores = list(camera.open_stores(range(span.start - REACH, span.stop + REACH)))
         elif store := camera.dataset_reader.tracked_store:
@@ -55,11 +60,30 @@ class CameraTracks:
         columns = {name: column.to_numpy() for name, column in tracks.paths.items()}
         boxes = np.stack([columns[side] for side in SIDES], axis=1, dtype=np.float32)
         paths = Paths(columns["track"], columns["time"], boxes, columns["area"], columns["seen"])
-        return cls(camera, stores, tracks.table, paths)
+        found = cls(camera, stores, tracks.table, paths, wanted_labels)
+        if wanted_labels:
+            found._check_labels(span)
+        return found
 
     @property
     def is_object(self) -> Flags:
         return (self.table.kind == "object").to_numpy()
+
+    @cached_property
+    def is_wanted(self) -> Flags:
+        """Whether each track is an object, and has one of the wanted labels if there are any."""
+        if not self.wanted_labels:
+            return self.is_object
+        return self.is_object & self.labels.label.isin(with_members(self.wanted_labels)).to_numpy()
+
+    @cached_property
+    def attached_labels(self) -> AttachedLabels:
+        return attach_labels(self.stores, self.table, self.paths, self.camera.warn)
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """The `label` and `score` of each track. They are "" and NaN until it is labelled."""
+        return self.attached_labels.table
 
     def column(self, name: str) -> NDArray[np.generic]:
         return self.table[name].to_numpy()
@@ -107,6 +131,30 @@ class CameraTracks:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in scenery.reason.value_counts().items() if count)
         during = f" during {length_text(length)}" if length >= SECOND // 10 else ""
         return [f"{counted(len(scenery), 'track')} of scenery{during} ({reasons}), which --all-motion counts"]
+
+    def other_labels_text(self, span: range) -> list[str]:
+        """Say which objects in `span` have none of the wanted labels. The list is empty if there are none."""
+        others = self.touching(span) & self.is_object & ~self.is_wanted
+        if not others.any():
+            return []
+        counts = self.labels.label[others].value_counts()
+        listed = ", ".join(f"{count:,} {name or 'not labelled'}" for name, count in counts.items())
+        return [f"{counted(int(others.sum()), 'object')} without that label ({listed})"]
+
+    def _check_labels(self, span: range) -> None:
+        """Make sure that objects which were never labelled, or a mistyped label, do not pass for an empty scene."""
+        camera, classes = self.camera, self.attached_labels.classes
+        unlabelled = np.flatnonzero(self.touching(span) & self.is_object & (self.labels.label == "").to_numpy())
+        if len(unlabelled) and not any((path / LABELS).exists() for _, path in camera.stores[::-1]):
+            raise TensorbgError(f"camera {camera.name} has no labels yet; run `tensorbg label` on its stores first")
+        for reader, _ in self.by_store(unlabelled):
+            camera.warn(f"{reader.path} has objects that are left out because they have no label; run `tensorbg label`")
+        known = sorted({*classes, *GROUPS, UNKNOWN})
+        for name in self.wanted_labels if classes else ():
+            if name not in known:
+                close = get_close_matches("person" if name == "people" else name, known, n=1)
+                hint = f"; did you mean {close[0]!r}?" if close else ""
+                camera.warn(f"The detector of camera {camera.name} has given no label {name!r}{hint}")
 
 
 def batches_of(camera: StoredCamera, span: range) -> list[range]:

@@ -24,7 +24,7 @@ class ObjectAreas:
         """`graze` is as for `region_stays`. With `hidden`, an object also counts while it is out of sight."""
         self._tracks, self._times, self._frame_area = tracks, reader.times, region.size
         span = range(reader.times[indices[0]], reader.times[indices[-1]] + 1)
-        self._paths = tracks.paths.of(np.flatnonzero(tracks.touching(span) & tracks.is_object))
+        self._paths = tracks.paths.of(np.flatnonzero(tracks.touching(span) & tracks.is_wanted))
         stays = region_stays(self._paths, reader, region, graze)
         self._stays = stays if hidden else stays.take(self._paths.seen[stays.point])
         self.areas = self._summed_areas()

@@ -49,14 +49,15 @@ class TrackFilter:
             max_area=given.get("max_area"),
             min_duration=given.get("min_duration"),
             all_motion=given.get("all_motion"),
+            label=given.get("label"),
         )
         return cls(QueryRegions.of(cameras, region, ignore), rules, anchor)
 
     def select(self, camera: StoredCamera, span: range) -> Selected:
         """Read a camera's tracks, and choose among those that touch `span`."""
-        tracks = CameraTracks.read(camera, span)
-        numbers = np.flatnonzero(tracks.touching(span) & (tracks.is_object | self.rules.all_motion))
-        set_aside = [] if self.rules.all_motion else tracks.scenery_text(span)
+        tracks = CameraTracks.read(camera, span, self.rules.label)
+        numbers = np.flatnonzero(tracks.touching(span) & (tracks.is_wanted | self.rules.all_motion))
+        set_aside = [] if self.rules.all_motion else tracks.scenery_text(span) + tracks.other_labels_text(span)
         for test, fault in (self._fits, "of another size or duration"), (self._is_watched, "outside the regions"):
             passes = test(tracks, numbers)
             if not passes.all():

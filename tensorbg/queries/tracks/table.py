@@ -34,6 +34,8 @@ def track_table(selected: Selected, chosen: TrackFilter, lines: QueryLines, grou
         "camera": text_column([camera.name] * len(rows)),
         "kind": text_column(rows.kind),
         "reason": text_column(rows.reason),
+        "label": text_column(tracks.labels.label.to_numpy()[numbers]),
+        "label_score": tracks.labels.score.to_numpy()[numbers],
         "start_time": camera.calendar.shown(rows.first_time),
         "end_time": camera.calendar.shown(rows.last_time),
         "duration": np.round(durations(tracks)[numbers] / SECOND, 3),
