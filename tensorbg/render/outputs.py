@@ -24,7 +24,7 @@ from tensorbg_storage.footage.archive.listing import is_image
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE
 from tensorbg_storage.footage.video.writing import SUFFIXES as VIDEO_SUFFIXES
 from tensorbg_storage.footage.video.writing import read_tags
-from tensorbg_storage.store.store import Store, is_store
+from tensorbg_storage.store.store import Store, enclosing_store
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 PAGE_SUFFIXES = (".html", ".htm")
@@ -86,9 +86,8 @@ def outside_stores(given: Location) -> Path:
         raise TensorbgError(f"the output {str(given)!r} is not on a disk; give a local path")
     # The path may be a link that leads into a store, or a link in a store that leads out of it.
     for real in Path(os.path.realpath(path)), Path(os.path.realpath(path.parent), path.name):
-        for folder in real, *real.parents:
-            if is_store(folder):
-                raise TensorbgError(f"{path} is within the store {folder}; give a place outside it")
+        if store := enclosing_store(real):
+            raise TensorbgError(f"{path} is within the store {store}; give a place outside it")
     return path
 
 
