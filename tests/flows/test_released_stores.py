@@ -10,6 +10,7 @@ import pytest
 import tensorbg
 from runs import contents, open_plainly
 from tensorbg.api import request_for
+from tensorbg.cli import main
 from tensorbg.cli.verify import upgrade_all, verify_all
 from tensorbg_core.image.filters import count_blocks
 from tensorbg_flows.run.execution import execute
@@ -68,6 +69,15 @@ def test_an_upgrade_changes_no_value(released):
     np.testing.assert_array_equal(after.foreground_count.sum(("cell_y", "cell_x")), before.mask.sum(("y", "x")))
     assert after.heat[0].sum() == before.mask[:300].sum()
     assert tensorbg.open_results(store).events().equals(events)
+
+
+def test_the_command_upgrades_each_store_of_a_folder_and_can_remove_their_fields(tmp_path, capsys):
+    unpack("format2", tmp_path)
+    main(["upgrade", str(tmp_path), "--remove-fields"])
+    assert capsys.readouterr().out.count(f"format {FORMAT}, no tensor fields") == 2
+    for name in "gate.zarr", "stopped.zarr":
+        ds = open_plainly(tmp_path / name)
+        assert (ds.attrs["tensorbg_format"], ds.mask.sum(), "tensor" in ds) == (FORMAT, 12660, False)
 
 
 @pytest.mark.parametrize("sources", ["there", "deleted"])
