@@ -31,6 +31,10 @@ RENEW_SECONDS = 2.5
 POLL_SECONDS = 0.25
 
 
+class InUse(TransientError):
+    """Another run holds the lease."""
+
+
 class Holder(BaseModel):
     """The content of the lease file."""
 
@@ -164,6 +168,6 @@ def leased(folder: Folder) -> Iterator[Lease]:
         yield lease
 
 
-def _in_use(folder: Folder) -> TransientError:
+def _in_use(folder: Folder) -> InUse:
     who = f" ({holder})" if (holder := Holder.of(folder.version(HOLDER))) else ""
-    return TransientError(f"another run is writing {folder.path}{who}; wait for it, or give another store")
+    return InUse(f"another run is writing {folder.path}{who}; wait for it, or give another store")
