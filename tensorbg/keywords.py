@@ -3,7 +3,7 @@
 The keywords are checked where they are used, by the models of the settings and options. A test keeps the two in step.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 from os import PathLike
 from typing import Any, Literal, Protocol, TypedDict
@@ -45,6 +45,10 @@ and Y, a dict from pixels to places, or the path of a file of such rows."""
 LabelLike = str | Sequence[str]
 """What `label` has found an object to be, such as `"person"`, or a list of such. `"vehicle"` and `"animal"` stand for
 all of their kinds, and `"unknown"` for an object in which the detector found nothing."""
+
+ModelLike = str | PathLike[str] | Callable[[Any], Any]
+"""The name of a Hugging Face object-detection model, its folder, or a function. The function takes a `PIL.Image` and
+returns a list of `(label, score, (left, top, right, bottom))`. A classifier may return one `(label, score)`."""
 
 Anchor = Literal["foot", "centre"]
 """The point that stands for an object's place: the middle of its box's lower edge, where it touches the ground, or

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
 from tensorbg.cli.commands import evaluate, queries, render, tracks
+from tensorbg.cli.commands.label import label
 from tensorbg.cli.commands.report import report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.prefect.shutdown import exiting_promptly
@@ -202,6 +203,7 @@ app.command(queries.events)
 app.command(queries.activity)
 app.command(tracks.tracks)
 app.command(tracks.count)
+app.command(label)
 app.command(render.render)
 app.command(render.clips)
 app.command(render.preview)

@@ -12,6 +12,7 @@ from tensorbg.keywords import (
     EventKeywords,
     GroundLike,
     LineLike,
+    ModelLike,
     RegionLike,
     TimeLike,
     TrackKeywords,
@@ -46,6 +47,8 @@ from tensorbg_storage.regions import WHOLE, read_ground
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from tensorbg.labelling.labeller import LabelSummary
 
 
 class Results:
@@ -183,9 +186,9 @@ class Results:
         -------
         pandas.DataFrame
             A row for each track that touches the time range, in order of time. It has its `id` and `camera`, its times
-            and frames, its entry and exit points, `direction`, size, `speed` in pixels a second, the seconds in each
-            given or stored region, and its best frame with its box there. With a ground plane it also has `distance_m`
-            and `speed_kmh`.
+            and frames, its `label` and `label_score`, its entry and exit points, `direction`, size, `speed` in pixels a
+            second, the seconds in each given or stored region, and its best frame with its box there. With a ground
+            plane it also has `distance_m` and `speed_kmh`.
         """
         chosen, plane, tables = TrackFilter.of(self.cameras, region, ignore, rules), read_ground(ground), []
         lines = QueryLines.of(self.cameras, line)
@@ -281,6 +284,35 @@ class Results:
                 "to count what crosses a line, give it as --line NAME=x1,y1,x2,y2 and not as a region"
             )
         return self._count(cameras, chosen, lambda found: movement_passages(found, chosen), MOVEMENT_KEYS, interval)
+
+    def label(
+        self, model: ModelLike | None = None, *, min_score: float | None = None, overwrite: bool = False
+    ) -> "LabelSummary":
+        """Find out what each object is, and store that. This needs the footage, and does only what is new.
+
+        Parameters
+        ----------
+        model
+            The detector, which sees at most three crops of each object. By default, facebook/detr-resnet-50. All but
+            a function need `pip install 'tensorbg[label]'`.
+        min_score
+            An object in which nothing reaches this score is labelled `"unknown"`. By default, 0.5.
+        overwrite
+            Label again the objects that have a label.
+
+        Returns
+        -------
+        LabelSummary
+            It counts the tracks that were `labelled` (by name in `labels`), those that `kept` their labels, those that
+            were `skipped` for each reason, and the `model_calls`. `tracks` lists the labels themselves.
+        """
+        from tensorbg.labelling.detectors import load_detector
+        from tensorbg.labelling.labeller import Labeller
+
+        labeller = Labeller(load_detector(model), min_score, overwrite)
+        for camera in self.cameras:
+            labeller.label(camera, self.span)
+        return labeller.summary
 
     def objects(
         self,
