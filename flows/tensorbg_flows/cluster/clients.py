@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
@@ -28,6 +29,8 @@ SAFE_SHARE = 0.8  # of a memory limit; Dask pauses a worker that holds more
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 300  # long enough for an autoscaler to start one
 
+# Scheduler and worker always serve HTTP, by default on every interface. Here it is loopback, with no routes.
+NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1 TB",  # Nothing crosses a network here.
@@ -48,14 +51,13 @@ def this_host(memory: int | None = None) -> Host:
 def embedded(threads: int) -> Iterator[Client]:
     """Start a cluster of one worker in this process. It has no port for tasks, so nobody else can submit any."""
     _label_inproc_as_loopback()
-    # Scheduler and worker always serve HTTP, by default on every interface. Here it is loopback, with no routes.
-    closed = {"protocol": "inproc://", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    closed = NO_DASHBOARD | {"protocol": "inproc://"}
     # The planner keeps memory in bounds; Dask would count all of the user's own data and pause.
     worker = {"cls": Worker, "options": closed | {"nthreads": threads, "memory_limit": 0}}
     scheduler = {"cls": Scheduler, "options": closed}
     with (
         dask.config.set(QUIET),
-        _silenced_logs(),
+        silenced_logs(),
         threadpool_limits(1),
         SpecCluster({0: worker}, scheduler) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -72,8 +74,8 @@ def _label_inproc_as_loopback() -> None:
 
 
 @contextmanager
-def _silenced_logs() -> Iterator[None]:
-    """Dask's `silence_logs` quiets only its own handlers, which misses the one that Prefect gives the root logger."""
+def silenced_logs() -> Iterator[None]:
+    """Quiet Dask's loggers. Its `silence_logs` misses the handler that Prefect gives the root logger."""
     levels = {logger: logger.level for logger in map(logging.getLogger, ("distributed", "distributed.client"))}
     for logger in levels:
         logger.setLevel(logging.CRITICAL)
@@ -90,7 +92,7 @@ def existing(options: StoreOptions) -> Iterator[Client]:
     address, security = _address(options), _security(options)
     if "://" not in address and security.require_encryption:
         address = f"tls://{address}"
-    with _silenced_logs():
+    with silenced_logs():
         try:
             client = Client(address, security=security, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -14,6 +14,7 @@ from distributed import Client, Future
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS
 from tensorbg_flows.cluster.pools import Pool
+from tensorbg_flows.cluster.processes import THREADS
 from tensorbg_flows.cluster.tasks import Job, Ticket, UnfitWorker, finish, unit
 
 log = logging.getLogger("tensorbg")
@@ -95,17 +96,24 @@ class Driver:
     def _submit(self) -> None:
         while self._joinable and self._pool.take_slots(1):
             self._start(finish, [_Task(None, self._joinable.popleft())], priority=1)
-        while count := self._pool.take_slots(min(self._unsubmitted, 1 + self._pool.window() // BATCHES)):
+        while self._unsubmitted:
+            # Neighbouring units have most of their samples in common, which they share if they are in one process.
+            place = self._pool.next_place()
+            wanted = THREADS if place else 1 + self._pool.window() // BATCHES
+            if not (count := self._pool.take_slots(min(self._unsubmitted, wanted))):
+                break
             self._unsubmitted -= count
             batch = list(islice(self._units, count))
-            self._start(unit, batch, priority=self._rank - batch[0].frames.start / self._job.layout.count)
+            self._start(unit, batch, self._rank - batch[0].frames.start / self._job.layout.count, place)
 
-    def _start(self, function: Callable[..., Any], tasks: Sequence[_Task], priority: float) -> None:
+    def _start(
+        self, function: Callable[..., Any], tasks: Sequence[_Task], priority: float, place: list[str] | None = None
+    ) -> None:
         name = f"{self._refusals}-{self._ticket.scratch.run}"  # Dask may still remember the key of a failed task
         keys = [f"{function.__name__}-{frames.start}-{tile or 0}-{name}" for tile, frames in tasks]
         arguments = [(frames, self._keys(frames)) if tile is None else (tile, frames) for tile, frames in tasks]
         columns = [self._ticket] * len(keys), *zip(*arguments, strict=True)
-        fit = [address for address in self._pool.addresses if address not in self._unfit] if self._unfit else None
+        fit = [address for address in self._pool.addresses if address not in self._unfit] if self._unfit else place
         options: dict[str, Any] = {"key": keys, "priority": priority, "workers": fit, "allow_other_workers": bool(fit)}
         try:
             futures = self._client.map(function, *columns, **options)

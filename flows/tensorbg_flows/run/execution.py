@@ -89,7 +89,7 @@ def update_store(
         summary: Summary = stage(f"publish{suffix}", lambda: stages.publish(resume, given.request, seconds))
 
         # 5. Track: link the blobs of the windows whose masks are new, and store the tracks.
-        stage(f"track{suffix}", lambda: tracking.track(resume.new, pool, given.request.options))
+        stage(f"track{suffix}", lambda: tracking.track(resume.new, pool))
         return Outcome({day: summary})
 
 
