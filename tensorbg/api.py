@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tensorbg.keywords import Location, RunKeywords, SegmentKeywords, TimeLike
@@ -9,6 +10,7 @@ from tensorbg_core.errors import TensorbgError
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
     from numpy.typing import ArrayLike, NDArray
 
     from tensorbg.queries.results import Results
@@ -126,3 +128,51 @@ def request_for(input: Location | Iterable[Location], store: Location, options: 
 
     inputs = [input] if isinstance(input, str | PathLike) else input
     return Request([fspath(path) for path in inputs], fspath(store), *parse(options, StoreOptions))
+
+
+def sort_files(files: "pd.DataFrame", folder: Location, *, root: Location | None = None) -> list[str]:
+    """Put a link to each clip or photograph in `empty/`, `unsure/` or `occupied/` of a folder. No file is moved.
+
+    Parameters
+    ----------
+    files
+        The table from `Results.files`, or some of its rows.
+    folder
+        Where the three folders are made. A link from an earlier sorting moves if its verdict has changed.
+    root
+        The folder from which the links' paths count. By default, the deepest that holds all the files.
+
+    Returns
+    -------
+    list of str
+        The files that are gone, and so got no link.
+    """
+    from tensorbg.render.sorting import sort_links
+
+    return sort_links(files, folder, root)
+
+
+def save_megadetector(
+    files: "pd.DataFrame", path: Location, *, root: Location | None = None, overwrite: bool = False
+) -> Path:
+    """Write verdicts as the JSON that MegaDetector's tools and Timelapse read.
+
+    Parameters
+    ----------
+    files
+        The table from `Results.files`, or some of its rows.
+    path
+        The file to write, whose name ends in `.json`.
+    root
+        The folder from which the paths in it count. By default, the deepest that holds all the files.
+    overwrite
+        Replace the file even if tensorbg did not write it.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+    """
+    from tensorbg.render.megadetector import write_json
+
+    return write_json(files, path, root, overwrite)

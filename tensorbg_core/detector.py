@@ -9,6 +9,7 @@ from weakref import WeakSet
 import numpy as np
 
 from tensorbg_core.footage import Footage, Frame
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.packed_masks import Mask, TileMask
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
@@ -19,7 +20,7 @@ from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
 from tensorbg_core.simd.numba_internals import on_first_compile
 from tensorbg_core.tensor_fields import Field, FieldGrid
-from tensorbg_core.tracking.blobs import TENSOR_EVERY, LogTensors, mean_log_tensors
+from tensorbg_core.tracking.blobs import TENSOR_EVERY, LogTensors, blob_shares, mean_log_tensors
 from tensorbg_core.warmup import WarmupClip
 
 __all__ = ["COMPONENTS", "Detector", "Piece", "Result"]
@@ -29,7 +30,8 @@ Fields = dict[str, Field]
 DECODER_BYTES_PER_PIXEL = 40  # reference pictures (H.264 keeps up to 16), and the frame as RGB
 LONGEST_SEGMENT = 9000  # frames. Losing such a unit costs minutes, and starting one is a small part of its time
 SHORTEST_SEGMENT = 100
-BLOB_TENSORS = "blob_tensors"  # among the fields of a piece
+# These travel among the fields of a piece, and have the names of their places in a `Result`.
+BLOB_TENSORS, STANDING, FAMILIAR = EXTRAS = "blob_tensors", "standing", "familiar"
 
 
 class Piece(NamedTuple):
@@ -49,6 +51,8 @@ class Result(NamedTuple):
     mask: Mask
     fields: Fields
     blob_tensors: LogTensors | None = None  # a row for each blob of the mask, in the frames where they are measured
+    standing: Field | None = None  # the (things, 4) boxes of `Detection.standing`
+    familiar: Field | None = None  # for each blob, the share of its pixels that are in `Detection.familiar`
 
 
 class Detector:
@@ -121,12 +125,13 @@ class Detector:
                 fields = self._fields(tile, found) if number in unit.field_frames else {}
                 if number % TENSOR_EVERY == 0:
                     fields |= self._blob_tensors(found)
+                fields |= self._comparisons(found)
                 yield Piece(number, found.mask is not None, b"" if found.mask is None else found.mask, fields)
 
     def join(self, tiles: Sequence[Box], pieces: Sequence[Piece]) -> Result:
         """Make one frame from a piece of each tile, and blank its ignored regions."""
         frame = pieces[0].frame
-        names = [name for name in pieces[0].fields if name != BLOB_TENSORS]
+        names = [name for name in pieces[0].fields if name not in EXTRAS]
         fields = {name: np.full((*self._grid.shape, len(COMPONENTS)), np.nan, np.float32) for name in names}
         if not all(piece.valid for piece in pieces):
             return Result(frame, False, np.zeros(self.footage.shape, np.bool_), fields)
@@ -135,7 +140,7 @@ class Detector:
                 field[tile.sampled(self._grid.stride).slices] = piece.fields[name]
             fields[name] = self._grid.finish(field, self._hidden_points, self._tensor.epsilon)
         mask = self.model.join(tiles, [piece.cut for piece in pieces])
-        return Result(frame, True, self._watched(mask), fields, pieces[0].fields.get(BLOB_TENSORS))
+        return Result(frame, True, self._watched(mask), fields, *map(pieces[0].fields.get, EXTRAS))
 
     def _watched(self, mask: Mask) -> Mask:
         return mask & self._watched_pixels if self.settings.ignore else mask
@@ -145,6 +150,15 @@ class Detector:
         if self.tiled or found.frame is None or not isinstance(found.mask, np.ndarray):
             return {}
         return {BLOB_TENSORS: mean_log_tensors(found.frame, self._watched(found.mask), self._blanked_pixels)}
+
+    def _comparisons(self, found: Detection) -> Fields:
+        """Describe what other clips tell of a frame."""
+        fields = {}
+        if found.standing is not None:
+            fields[STANDING] = Components(self._watched(found.standing)).boxes().astype(np.float32)
+        if found.familiar is not None and isinstance(found.mask, np.ndarray):
+            fields[FAMILIAR] = blob_shares(self._watched(found.mask), found.familiar)
+        return fields
 
     @cached_property
     def _blanked_pixels(self) -> Mask | None:
@@ -181,7 +195,7 @@ class _WatchedFootage:
 
     def __init__(self, footage: Footage, pulse: Callable[[], None]) -> None:
         self._footage, self._pulse = footage, pulse
-        self.count, self.shape, self.rate = footage.count, footage.shape, footage.rate
+        self.count, self.shape, self.rate, self.gaps = footage.count, footage.shape, footage.rate, footage.gaps
         self._readers: WeakSet[Generator[Frame, None, None]] = WeakSet()
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:

@@ -1,12 +1,29 @@
 """What the methods need to know of a source of frames."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+
+# A shorter break in a recording leaves the scene as it was. Many recorders lose a few seconds between their files.
+GAP_SECONDS = 10
+LONGEST_CLIP_SECONDS = 300  # Footage that runs on for longer without a gap is a continuous recording, and not a clip.
+
+
+class Gaps(NamedTuple):
+    """Where the camera recorded nothing for more than `GAP_SECONDS`."""
+
+    resumes: tuple[int, ...] = ()  # the rising numbers of the frames that follow a gap
+    photograph_seconds: NDArray[np.float64] | None = None  # each frame's time, if the frames are dated photographs
+
+    def among(self, numbers: NDArray[np.int64]) -> "Gaps":
+        """Return the gaps of the footage that has only the frames with these rising numbers."""
+        places = np.unique(np.searchsorted(numbers, self.resumes))
+        seconds = None if self.photograph_seconds is None else self.photograph_seconds[numbers]
+        return Gaps(tuple(places[(places > 0) & (places < len(numbers))].tolist()), seconds)
 
 
 class Frame(Protocol):
@@ -36,6 +53,9 @@ class Footage(Protocol):
     @property
     def rate(self) -> float:
         """The usual number of frames a second."""
+
+    @property
+    def gaps(self) -> Gaps: ...
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         """Yield a frame for each of the strictly rising `numbers`. Several of these iterators may be open at once."""

@@ -44,6 +44,11 @@ class SampleCache:
         return samples
 
 
+def values_of(samples: dict[int, Sample]) -> dict[int, Any]:
+    """Return the values of the samples that have one. Those of damaged frames do not."""
+    return {number: sample.value for number, sample in samples.items() if sample.value is not None}
+
+
 def _fill(samples: dict[int, Sample], numbers: list[int], read: ReadSamples) -> None:
     """Read these frames in order, and stop at the first that another thread has claimed."""
     values = read(numbers)

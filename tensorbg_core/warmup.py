@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorbg_core.footage import Bytes, Frame
+from tensorbg_core.footage import Bytes, Frame, Gaps
 
 SIDE = 48
 
@@ -17,6 +17,7 @@ class WarmupClip:
     rate: float
     count = 8
     shape = (SIDE, SIDE)
+    gaps = Gaps()
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         return map(_Picture, numbers)

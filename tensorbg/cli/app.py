@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
 from tensorbg.cli.commands import evaluate, queries, render, tracks
+from tensorbg.cli.commands.files import files
 from tensorbg.cli.commands.label import label
 from tensorbg.cli.commands.report import report
 from tensorbg_core.errors import TensorbgError
@@ -204,6 +205,7 @@ app.command(queries.activity)
 app.command(tracks.tracks)
 app.command(tracks.count)
 app.command(label)
+app.command(files)
 app.command(render.render)
 app.command(render.clips)
 app.command(render.preview)

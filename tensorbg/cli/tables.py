@@ -26,6 +26,7 @@ EVENT_COLUMNS = (
     "tracks",
 )
 NAME_COLUMNS = ("camera", "region", "line", "origin", "destination", "tracks")
+WHOLE_NUMBERS = ("events", "count", "best_frame", "source_frame")  # These may be missing.
 LISTED_TRACKS = 4  # of an event, in a table for a terminal
 
 
@@ -55,12 +56,12 @@ def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty
 def _for_programs(table: pd.DataFrame) -> pd.DataFrame:
     """Write clock times in ISO 8601, other times in seconds, and counts as integers."""
     times = {
-        name: [time.isoformat(timespec="milliseconds") for time in column]
+        name: [None if pd.isna(time) else time.isoformat(timespec="milliseconds") for time in column]
         for name, column in table.items()
         if column.dtype.kind == "M"
     }
     seconds = {name: column.dt.total_seconds() for name, column in table.items() if column.dtype.kind == "m"}
-    counts = {name: table[name].astype("Int64").astype(object) for name in ("events", "count") if name in table}
+    counts = {name: table[name].astype("Int64").astype(object) for name in table if name in WHOLE_NUMBERS}
     return table.assign(**times, **seconds, **counts).rename(columns=_encodable)
 
 
@@ -81,7 +82,7 @@ def _encodable(text: str) -> str:
 def _for_people(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Format the times and numbers of a table of events, tracks, activity or counts."""
     shown = {
-        name: [clock_text(time, 2 if "start_time" in table else 0) for time in column]
+        name: ["-" if pd.isna(time) else clock_text(time, 2 if "start_time" in table else 0) for time in column]
         for name, column in table.filter(columns).items()
         if column.dtype.kind in "Mm"
     }

@@ -19,6 +19,7 @@ from tensorbg.keywords import (
 )
 from tensorbg.queries.cameras import StoredCamera, find_cameras, select_cameras
 from tensorbg.queries.drawings import QueryLines
+from tensorbg.queries.files.table import file_table
 from tensorbg.queries.questions.activity import activity_table
 from tensorbg.queries.questions.area import lazy_area
 from tensorbg.queries.questions.event_rules import EventRules
@@ -219,6 +220,28 @@ class Results:
         chosen = TrackFilter.of(self.cameras, region, ignore, rules)
         cameras = filter(chosen.regions.names, self.cameras)
         return pd.concat([box_table(chosen.select(each, self.span), self.span) for each in cameras], ignore_index=True)
+
+    def files(
+        self, region: RegionLike | None = None, *, ignore: RegionLike | None = None, **rules: Unpack[TrackKeywords]
+    ) -> pd.DataFrame:
+        """Say of each clip or photograph whether it is empty, occupied or unsure.
+
+        Parameters
+        ----------
+        region, ignore, **rules
+            As for `tracks`. They choose the objects that make a file occupied.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each file that has frames in the time range, in order of time. It has its `camera`, `source` and
+            `time`, its `verdict`, the `reason` if that is unsure, a `score` from 0 to 1, and the number of its
+            `objects`. Its best frame is given as `best_time`, `best_frame` and `source_frame`, with the `boxes` in it.
+            Files that could not be read come last, as unsure.
+        """
+        chosen = TrackFilter.of(self.cameras, region, ignore, rules)
+        tables = [file_table(camera, chosen, self.span) for camera in filter(chosen.regions.names, self.cameras)]
+        return pd.concat(tables).sort_values("time", kind="stable", ignore_index=True)
 
     def counts(
         self,

@@ -129,6 +129,7 @@ class _QuickFootage:
     def __init__(self, source: Source, sample_fps: float | None) -> None:
         self.numbers = sampled_frames(source.times, source.rates, sample_fps)  # in the source
         self.count, self.shape, self.rate = len(self.numbers), source.shape, min(source.rate, sample_fps or source.rate)
+        self.gaps = source.gaps.among(self.numbers)
         self._source, self._area = source, Box.whole(source.shape).area
         self._cache: dict[int, Frame] = {}  # by the number in the source
 

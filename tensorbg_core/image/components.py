@@ -26,10 +26,9 @@ class Components:
 
     def boxes(self) -> NDArray[np.int64]:
         """Return (count, 4) bounding boxes as left, top, right and bottom, the last two excluded."""
-        y, x, lengths = self._extents()
-        least = np.full((self.count, 4), np.iinfo(np.int64).max)
-        np.minimum.at(least, self.runs[:, runs.REGION], np.stack([x, y, -(x + lengths), -(y + 1)], axis=1))
-        return np.abs(least)
+        boxes = np.zeros((self.count, 4), np.int64)
+        runs.bound(self.runs, self._width, boxes)
+        return boxes
 
     def centroids(self) -> NDArray[np.float64]:
         """Return (count, 2) centroids as the mean column and the mean row."""

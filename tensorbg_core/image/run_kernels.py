@@ -102,3 +102,14 @@ def paint(runs: Runs, chosen: NDArray[np.bool_], value: bool, mask: NDArray[np.b
             row = mask[y, left:right]
             for place in range(len(row)):
                 row[place] = value
+
+
+@kernel
+def bound(runs: NDArray[np.int64], width: int, boxes: NDArray[np.int64]) -> None:
+    """Grow boxes, which begin as zeros, around the runs of their components. Runs come from the top down."""
+    for run in range(len(runs)):
+        y, left, right = extent(runs, run, width)
+        box = boxes[runs[run, REGION]]
+        if box[3] == 0:
+            box[0], box[1] = left, y
+        box[0], box[2], box[3] = min(box[0], left), max(box[2], right), y + 1

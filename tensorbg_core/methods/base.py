@@ -86,6 +86,9 @@ class Detection(NamedTuple):
     mask: TileMask | None  # from a whole-frame model, a new array of bool with the frame's shape
     frame: Frame | None = None  # the detector computes the `tensor` field from it
     background: TensorSource | None = None  # gives the `background_tensor` field, until the next frame is asked for
+    # With the first frame of a clip that could be compared with others: a mask of what stands there and not in them.
+    standing: NDArray[np.bool_] | None = None
+    familiar: NDArray[np.bool_] | None = None  # in some frames of such a clip: the foreground that is their scenery too
 
 
 class Model(ABC):

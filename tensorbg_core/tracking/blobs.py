@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from tensorbg_core.footage import Bytes, Frame
 from tensorbg_core.image.components import Components
 from tensorbg_core.image.packed_masks import Mask
-from tensorbg_core.image.run_kernels import REGION, extent
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.simd.compiler import kernel
@@ -18,10 +17,12 @@ BLOB = np.dtype(
         ("box", "<i4", 4),  # left, top, right and bottom, the last two excluded
         ("area", "<i4"),
         ("log_tensor", "<f2", len(COMPONENTS)),  # NaN where it was not measured
+        ("familiar", "<f2"),  # the share of it that other clips show to be scenery; NaN likewise
     ]
 )
 Blobs = NDArray[np.void]
 LogTensors = NDArray[np.float32]
+Shares = NDArray[np.float32]
 
 MOST_BLOBS = 200  # in a frame. Beyond these it is full of specks, and the smallest are left out.
 TENSOR_EVERY = 5  # frames
@@ -33,13 +34,23 @@ LUMA_BLACK, NO_CHROMA = 16, 128
 RGB_OF_YUV = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]])  # ITU-R BT.601
 
 
-def find_blobs(index: int, mask: Mask, log_tensors: LogTensors | None = None) -> Blobs:
-    """List the blobs of the (rows, columns) mask of the frame with this index, with their `mean_log_tensors`."""
-    boxes, areas = _largest(mask)
-    blobs = np.empty(len(areas), BLOB)
-    blobs["index"], blobs["box"], blobs["area"] = index, boxes, areas
+def find_blobs(index: int, mask: Mask, log_tensors: LogTensors | None = None, familiar: Shares | None = None) -> Blobs:
+    """List the blobs of the (rows, columns) mask of the frame with this index.
+
+    `log_tensors` are their `mean_log_tensors`, and `familiar` are the `blob_shares` of scenery that other clips know.
+    """
+    regions, kept = _largest(mask)
+    blobs = np.empty(len(kept), BLOB)
+    blobs["index"], blobs["box"], blobs["area"] = index, regions.boxes()[kept], regions.areas[kept]
     blobs["log_tensor"] = np.nan if log_tensors is None else log_tensors
+    blobs["familiar"] = np.nan if familiar is None else familiar
     return blobs
+
+
+def blob_shares(mask: Mask, marked: Mask) -> Shares:
+    """Return for each blob of a mask the share of its pixels that are `marked`."""
+    regions, kept = _largest(mask)
+    return (regions.sums(marked) / regions.areas)[kept].astype(np.float32)
 
 
 def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> LogTensors:
@@ -48,8 +59,8 @@ def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> Lo
     Returns the means' logarithms as (blobs, 15), scaled so that plain distances between them are Log-Euclidean.
     Only foreground pixels that are not `hidden` are read, and a blob with none of those gets NaN.
     """
-    boxes, _ = _largest(mask)
-    if not len(boxes):
+    regions, kept = _largest(mask)
+    if not len(boxes := regions.boxes()[kept]):
         return np.empty((0, len(COMPONENTS)), np.float32)
     picture, used = np.empty((PADDED, len(boxes), PADDED, 3), np.uint8), np.empty((PADDED, len(boxes), PADDED), bool)
     _thumbnails(*frame.yuv(), mask if hidden is None else mask & ~hidden, boxes, picture, used)
@@ -61,26 +72,10 @@ def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> Lo
         return (sums / weights.sum(axis=(0, 2))).T.astype(np.float32)
 
 
-def _largest(mask: Mask) -> tuple[Integers, Integers]:
-    """Return the boxes and areas of a mask's components, or of the largest if there are too many."""
+def _largest(mask: Mask) -> tuple[Components, Integers]:
+    """Return a mask's components, and the rising numbers of those that are blobs: all, or the largest of too many."""
     regions = Components(mask)
-    boxes = np.zeros((regions.count, 4), np.int64)
-    _bound(regions.runs, mask.shape[1], boxes)
-    if regions.count <= MOST_BLOBS:
-        return boxes, regions.areas
-    kept = np.sort(np.argsort(-regions.areas, kind="stable")[:MOST_BLOBS])
-    return boxes[kept], regions.areas[kept]
-
-
-@kernel
-def _bound(runs: Integers, width: int, boxes: Integers) -> None:
-    """Grow boxes, which begin as zeros, around the runs of their components. Runs come from the top down."""
-    for run in range(len(runs)):
-        y, left, right = extent(runs, run, width)
-        box = boxes[runs[run, REGION]]
-        if box[3] == 0:
-            box[0], box[1] = left, y
-        box[0], box[2], box[3] = min(box[0], left), max(box[2], right), y + 1
+    return regions, np.sort(np.argsort(-regions.areas, kind="stable")[:MOST_BLOBS])
 
 
 @kernel

@@ -87,7 +87,8 @@ def _joint_reason(reasons: Integers, firsts: Integers) -> Integers:
     is_object = reasons == Reason.OBJECT
     objects = np.add.reduceat(is_object, firsts, dtype=int)
     scenery = np.add.reduceat(~is_object & (reasons != Reason.BRIEF), firsts, dtype=int)
-    as_scenery = np.minimum.reduceat(np.where(is_object, Reason.BRIEF, reasons), firsts)
+    as_scenery = np.minimum.reduceat(np.where(is_object | (reasons == Reason.BRIEF), len(Reason), reasons), firsts)
+    as_scenery[as_scenery == len(Reason)] = Reason.BRIEF
     return np.where(scenery < OUTNUMBERED * objects, Reason.OBJECT, as_scenery).astype(reasons.dtype)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorbg_core.tracking.columns import SIDES, Columns, Integers, ranges
 
-VERSION = 6
+VERSION = 7
 COMPONENT_COUNT = 15  # of a structure tensor
 
 
@@ -19,6 +19,7 @@ class Reason(IntEnum):
     FLICKERING = 2  # It goes on and off in one place.
     RESTLESS = 3  # It keeps no shape.
     BRIEF = 4
+    FAMILIAR = 5  # The camera's other clips have the same thing astir in the same place.
 
 
 REASONS = tuple(reason.name.lower() if reason else "" for reason in Reason)

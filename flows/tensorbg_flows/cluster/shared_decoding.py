@@ -22,7 +22,7 @@ class SharedFootage:
 
     def __init__(self, footage: Footage, key: str, ahead: int) -> None:
         self._footage, self._key, self._ahead = footage, key, ahead
-        self.count, self.shape, self.rate = footage.count, footage.shape, footage.rate
+        self.count, self.shape, self.rate, self.gaps = footage.count, footage.shape, footage.rate, footage.gaps
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         if not isinstance(numbers, range):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_core.footage import Frame
+from tensorbg_core.footage import Frame, Gaps
 from tensorbg_storage.footage.frames import Picture, Shape, check_size, from_pixels
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import checked_numbers
@@ -32,7 +32,7 @@ class ArrayFootage:
         self._pixels = pixels
         self.count: int = len(pixels)
         self.shape: Shape = pixels.shape[1], pixels.shape[2]
-        self.rate = float(rate)
+        self.rate, self.gaps = float(rate), Gaps()
         check_size("the array", self.shape)
 
     @property

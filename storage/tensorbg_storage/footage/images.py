@@ -72,9 +72,9 @@ class ImageFolder(Part):
 
     @property
     def first_file(self) -> AnyPath:
-        return self.path / self._names()[0]
+        return self.path / self.file_names()[0]
 
-    def _names(self) -> list[str]:
+    def file_names(self) -> list[str]:
         return os.fsdecode(zlib.decompress(self.names)).split("/")
 
     @property
@@ -83,7 +83,7 @@ class ImageFolder(Part):
         return int(self.times.array[-1]) + 1 if self.dated else super().duration
 
     def read(self, numbers: Integers, shape: Shape) -> Iterator[Frame]:
-        names = self._names()
+        names = self.file_names()
         contents = _read_all(self.path, (self.path / names[number] for number in numbers))
         for number, data in zip(numbers, contents, strict=True):
             if zlib.crc32(data) != self.checksums[number]:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tensorbg_core.footage import Frame
+from tensorbg_core.footage import GAP_SECONDS, Frame, Gaps
 from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.archive.stamps import Stamp
 from tensorbg_storage.footage.frames import Shape
@@ -156,6 +156,22 @@ class Source:
         # A camera whose rate is a little off runs into its next file, whose first frames then bunch up.
         steps = np.arange(len(times)) * (1 if len(self.stretches) == 1 else 1000)
         return read_only(np.maximum.accumulate(times - steps) + steps)
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        """The gaps between recordings and within them. A recording that is gone still knows how long it was."""
+        are_photographs = any(stretch.part.is_dated_images for stretch in self.stretches)
+        resumes, end = [], None
+        for stretch, first in zip(self.stretches, self.bounds.tolist(), strict=False):
+            part, times = (
+                stretch.part,
+                stretch.start + stretch.part.times.array[stretch.frames.start : stretch.frames.stop],
+            )
+            longest = SECOND * (GAP_SECONDS + (0 if are_photographs else 2 / part.rate))
+            steps = np.diff(times, prepend=times[0] if end is None else end)
+            resumes += (first + np.flatnonzero(steps > longest)).tolist()
+            end = stretch.start + part.duration if stretch.frames.stop == part.count else times[-1]
+        return Gaps(tuple(resumes), (self.times - self.times[0]) / SECOND if are_photographs and resumes else None)
 
     def trace(self, numbers: Integers) -> tuple[Integers, Integers]:
         """For each frame number, return the index of its stretch and its number within that stretch's file."""

@@ -37,6 +37,7 @@ class Thinned:
     def __init__(self, footage: Footage, numbers: Integers, sample_fps: float) -> None:
         self._footage, self._numbers = footage, Packed(numbers)
         self.count, self.shape, self.rate = len(numbers), footage.shape, min(footage.rate, sample_fps)
+        self.gaps = footage.gaps.among(numbers)
 
     def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
         return self._footage.frames(self._numbers.array[checked_numbers(numbers, self.count)].tolist())

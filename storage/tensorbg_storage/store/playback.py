@@ -15,6 +15,8 @@ from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
 from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Archive
 from tensorbg_storage.footage.archive.index import Index, Unreadable
+from tensorbg_storage.footage.archive.recordings import VIDEO
+from tensorbg_storage.footage.images import ImageFolder
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
 from tensorbg_storage.footage.video.writing import Display, Planes
@@ -76,6 +78,23 @@ class Playback:
         recordings, counts = np.unique(self.trace(np.asarray(numbers))[0], return_counts=True)
         for recording, count in zip(recordings.tolist(), counts.tolist(), strict=True):
             yield from [Display.of(self.part(recording), self.store.layout.shape)] * count
+
+    def images(self, recording: int) -> list[str]:
+        """Return the path of each frame that is used of a folder of images, or nothing for a video.
+
+        The saved index knows them even if they are gone. If that is lost too, each is given its folder's path.
+        """
+        record = self.records[recording]
+        folder = parse_path(record.path)
+        if folder.suffix.lower() in VIDEO and record.key == record.path:
+            return []
+        known = (part for index in self._saved_indexes for part in index.known(record.key, folder, record.named))
+        part = next((part for part in known if part.fingerprint == record.fingerprint), None)
+        with suppress(SourceGone):
+            part = part or (self.part(recording) if folder.is_dir() else None)
+        if isinstance(part, ImageFolder):
+            return [str(folder / name) for name in part.file_names()[record.used.start : record.used.stop]]
+        return [record.path] * record.frames if record.key != record.path else []
 
     @cached_property
     def _blanked(self) -> Mask | None:

@@ -32,6 +32,11 @@ def receipt_key(shard: range) -> str:
     return f"{RECEIPTS}/{shard.start:010}-{shard.stop:010}.json"
 
 
+def standing_key(shard: range) -> str:
+    """The JSON file with the boxes of what stands in each clip that begins in a shard, by the clip's first frame."""
+    return f"{RECEIPTS}/standing/{shard.start:010}"
+
+
 def receipt_keys(folder: Folder) -> dict[str, int]:
     """The key of every receipt in a store, with the first frame of its shard."""
     starts = {key: key.removeprefix(f"{RECEIPTS}/").partition("-")[0] for key in folder.keys(RECEIPTS)}

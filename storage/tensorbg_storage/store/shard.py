@@ -1,5 +1,6 @@
 """Writing everything that belongs to the frames of one shard, and reading it back."""
 
+import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.tiles import split
 from tensorbg_core.tracking.blobs import BLOB, find_blobs
 from tensorbg_storage.backends.folder import RECEIPTS, Folder
-from tensorbg_storage.store.receipts import Receipt, write_receipt
+from tensorbg_storage.store.receipts import Receipt, standing_key, write_receipt
 from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
 
 # The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
@@ -46,6 +47,7 @@ def write_shard(
     masks, summaries = _Masks(layout, shard), Summaries(layout, shard)
     arrays = {name: MemoryArray(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
     valid, blobs = np.zeros(len(shard), bool), [np.empty(0, BLOB)]
+    standing: dict[int, list[list[int]]] = {}
     for frame, result in zip(shard, results, strict=True):
         if result.frame != frame:
             raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
@@ -53,7 +55,9 @@ def write_shard(
         if masks.add(frame, result.mask):
             summaries.add(frame, result.mask)
             if result.valid:
-                blobs.append(find_blobs(frame, result.mask, result.blob_tensors))
+                blobs.append(find_blobs(frame, result.mask, result.blob_tensors, result.familiar))
+        if result.standing is not None:
+            standing[frame] = result.standing.astype(int).tolist()
         for name, field in result.fields.items():
             arrays[name].array[frame // layout.tensor_every] = field
             write(arrays[name].take())
@@ -61,6 +65,8 @@ def write_shard(
     arrays["valid"].array[shard.start : shard.stop] = valid
     arrays["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
     files = masks.encoded.take() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take()
+    if standing:
+        files[standing_key(shard)] = memoryview(json.dumps(standing).encode())
     write(files | {blobs_key(shard): memoryview(zlib.compress(np.concatenate(blobs).tobytes(), 1))})
     # Files of zeros are not stored, so one that an earlier attempt left may not have been written over.
     sparse = ["mask"] if masks.counts.any() else ["mask", "foreground_count", "heat"]

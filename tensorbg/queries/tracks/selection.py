@@ -58,6 +58,12 @@ class TrackFilter:
         tracks = CameraTracks.read(camera, span, self.rules.label)
         numbers = np.flatnonzero(tracks.touching(span) & (tracks.is_wanted | self.rules.all_motion))
         set_aside = [] if self.rules.all_motion else tracks.scenery_text(span) + tracks.other_labels_text(span)
+        narrowed = self.narrowed(tracks, numbers)
+        return Selected(tracks, narrowed.numbers, set_aside + narrowed.set_aside)
+
+    def narrowed(self, tracks: CameraTracks, numbers: Integers) -> Selected:
+        """Choose among some tracks by their size, duration and place."""
+        set_aside = []
         for test, fault in (self._fits, "of another size or duration"), (self._is_watched, "outside the regions"):
             passes = test(tracks, numbers)
             if not passes.all():

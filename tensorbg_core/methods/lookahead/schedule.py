@@ -17,15 +17,16 @@ from tensorbg_core.methods.lookahead.constants import (
 
 @dataclass(frozen=True)
 class Schedule:
-    """The frames that the method reads in order to judge a frame."""
+    """The frames that the method reads in order to judge a frame, within footage that has no gap."""
 
-    count: int  # frames in the footage
+    count: int  # frames in that footage
     spacing: int  # frames between samples; a power of two, so that the finer grids of short clips hold the usual one
     still: int  # samples after which a stopped object is background
     gap: int  # frames between a frame and each of its two neighbours
+    start: int = 0  # the number of its first frame
 
     @classmethod
-    def of(cls, count: int, rate: float, still_seconds: float | None) -> "Schedule":
+    def of(cls, count: int, rate: float, still_seconds: float | None, start: int = 0) -> "Schedule":
         """Plan for `count` frames at `rate` a second. `still_seconds` is the setting of that name."""
         most = STILL_SHARE * BEFORE
         still = still_seconds * rate if still_seconds else max(STILL_SECONDS * rate, most)  # frames
@@ -34,14 +35,14 @@ class Schedule:
         while spacing > 1 and count <= spacing * SAMPLES // 2:
             spacing //= 2
         gap = min(max(round(NEIGHBOUR_SECONDS * rate), 1), MOST_NEIGHBOUR_FRAMES)
-        return cls(count, spacing, max(2, round(still / spacing)), gap)
+        return cls(count, spacing, max(2, round(still / spacing)), gap, start)
 
     def samples(self, frame: int) -> range:
         """Return the sample frames of the window that holds `frame`. At the footage's ends they lie to one side."""
-        grid = range(0, self.count, self.spacing)
-        first = max(0, min(frame // (WITHIN * self.spacing) * WITHIN - BEFORE, len(grid) - SAMPLES))
+        grid = range(self.start, self.start + self.count, self.spacing)
+        first = max(0, min((frame - self.start) // (WITHIN * self.spacing) * WITHIN - BEFORE, len(grid) - SAMPLES))
         return grid[first : first + SAMPLES]
 
     def neighbours(self, frame: int) -> list[int]:
         """Return the frames just before and after `frame` that it is compared with, where the footage has them."""
-        return [number for number in (frame - self.gap, frame + self.gap) if 0 <= number < self.count]
+        return [number for number in (frame - self.gap, frame + self.gap) if 0 <= number - self.start < self.count]

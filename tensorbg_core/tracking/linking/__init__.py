@@ -19,7 +19,8 @@ def link(blobs: Blobs, clock: FrameTimes, shape: tuple[int, int]) -> Columns:
     """Find the tracks among one or more blobs, in order of time, of frames with this (height, width).
 
     Returns a row for each track and frame, in order of track and time. The columns are `track`, `index`, the four
-    sides of the box, `area`, `seen`, `alone` (in its blob), `log_tensor` and the track's `reason` for being scenery.
+    sides of the box, `area`, `seen`, `alone` (in its blob), `log_tensor`, `familiar`, and the track's `reason` for
+    being scenery.
     """
     # A gap in the recording is made longer than any object may be hidden, so that nothing is linked across it.
     stretches = clock.stretches()
@@ -27,7 +28,7 @@ def link(blobs: Blobs, clock: FrameTimes, shape: tuple[int, int]) -> Columns:
     seconds = (clock.times - clock.times[0]) / SECOND + HIDDEN_SECONDS * stretches
     place = blobs["index"] - clock.first
     boxes, areas = blobs["box"].astype(np.float64), blobs["area"].astype(np.float64)
-    sightings = Sightings(steps[place], seconds[place], boxes, areas, blobs["log_tensor"])
+    sightings = Sightings(steps[place], seconds[place], boxes, areas, blobs["log_tensor"], blobs["familiar"])
 
     tracklets = find_tracklets(sightings)
     for _ in range(FUSING_PASSES):
@@ -41,5 +42,6 @@ def link(blobs: Blobs, clock: FrameTimes, shape: tuple[int, int]) -> Columns:
     boxes = np.hstack([corners, np.maximum(np.floor(boxes[:, 2:] + 0.5), corners + 1)]).astype(np.int32)
     rows |= dict(zip(SIDES, boxes.T, strict=True))
     rows["index"], rows["area"] = clock.first + np.searchsorted(steps, rows.pop("step")), np.ceil(rows["area"])
+    rows["familiar"] = np.where(rows["seen"], sightings.familiar[rows["blob"]], np.nan)
     rows["log_tensor"] = np.where(rows["alone"][:, None], sightings.log_tensors[rows.pop("blob")], np.nan)
     return gather_swarms(rows | {"reason": judge(rows, clock, shape)}, clock)

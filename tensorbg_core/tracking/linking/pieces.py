@@ -83,13 +83,13 @@ def _shared_width(one: Floats, other: Floats) -> Floats:
 
 
 def _fused(blobs: Sightings, bodies: Integers) -> Sightings:
-    """Make one blob of those that have the same number in `bodies`. It takes the tensor of the largest."""
+    """Make one blob of those that have the same number in `bodies`. It takes its looks from the largest."""
     order = np.lexsort((-blobs.areas, bodies))
     firsts, _ = group_bounds(bodies[order])
     boxes, largest = blobs.boxes[order], order[firsts]
     boxes = np.hstack([np.minimum.reduceat(boxes[:, :2], firsts), np.maximum.reduceat(boxes[:, 2:], firsts)])
     areas = np.add.reduceat(blobs.areas[order], firsts)
-    return Sightings(blobs.step[largest], blobs.seconds[largest], boxes, areas, blobs.log_tensors[largest])
+    return Sightings._make(column[largest] for column in blobs)._replace(boxes=boxes, areas=areas)
 
 
 @kernel

@@ -33,6 +33,9 @@ SWAY_SECONDS, SWAY_STEP = 0.3, 0.15  # What sways moves a side of its box by thi
 SWAY_RANGE = 3  # sizes, within which it stays
 REPEATS = 5  # times that a track must sway across its range, or blink, to be scenery for that reason
 BLINK_SHARE = 0.2  # of the time, for which a blinking light is off at least
+FAMILIAR_SHARE = 0.45  # of a track's blobs, on average, that other clips must show to be scenery
+FAMILIAR_SLACK, STEADY_IF_FAMILIAR = 2, 0.08  # in place of `SLACK` and `STEADY_IF_CALM`, for such a track
+STAYING_SECONDS, STAYING_FRAMES = 10, 10  # It stays if it lasts this long or fills its clip, and has this many frames.
 TRAVEL_POINTS = 64  # of a track, between which its straight runs are measured
 _COLUMNS = "area", "seen", "alone", "tracklet", "blob_box"
 
@@ -60,14 +63,26 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
     is_large = np.maximum.reduceat(rows["area"], firsts) >= LARGE * shape[0] * shape[1]
     is_brief = np.add.reduceat(periods * rows["seen"], firsts) < np.where(is_large, LARGE_BRIEF_SECONDS, BRIEF_SECONDS)
     stretches = clock.stretches()
-    is_brief &= lasts - firsts + 1 < np.bincount(stretches)[stretches[place[firsts]]]  # It may fill a short clip.
+    recorded = np.bincount(stretches)[stretches[place[firsts]]]  # the frames between the gaps around each track
+    is_brief &= lasts - firsts + 1 < recorded  # It may fill a short clip.
+    is_familiar = np.add.reduceat(np.nan_to_num(rows["familiar"].astype(np.float64) - FAMILIAR_SHARE), firsts) > 0
+    # A stalk that sways into view is in few pictures of other clips, but it comes with the wind, and keeps to the edge.
+    is_windy = np.isin(stretches[place[firsts]], stretches[place[firsts[is_familiar & ~is_brief]]])
+    is_at_edge = np.minimum.reduceat((boxes[:, :2] <= 0).any(1) | (boxes[:, 2:] >= shape[::-1]).any(1), firsts)
+    is_stalk = (
+        is_windy & is_at_edge & (np.add.reduceat(rows["area"], firsts) < LARGE * np.prod(shape) * (lasts - firsts + 1))
+    )
     alone_seconds = np.add.reduceat(periods * rows["alone"], firsts)
     reasons, staying = np.where(is_brief, Reason.BRIEF, Reason.RESTLESS).astype(np.int8), {}
     for number in np.flatnonzero(~is_brief):
         own = np.s_[firsts[number] : lasts[number] + 1]
         track = _Track._make([boxes[own], *(rows[name][own] for name in _COLUMNS), periods[own.start]])
         unsteadiness, travel = _unsteadiness(track), _travel(track, shape)
-        if track.areas.mean() > HIDES_VIEW * shape[0] * shape[1]:
+        if is_stalk[number] or (
+            is_familiar[number] and not _outweighs_familiarity(track, unsteadiness, travel, recorded[number])
+        ):
+            reasons[number] = Reason.FAMILIAR
+        elif track.areas.mean() > HIDES_VIEW * shape[0] * shape[1]:
             reasons[number] = Reason.OBJECT
         elif travel < 1 and _blinks(track):
             reasons[number] = Reason.FLICKERING
@@ -89,6 +104,12 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
         if unsteadiness <= STEADY_IF_CALM * np.sqrt(calm / CALM_SECONDS):
             reasons[number] = Reason.OBJECT
     return np.repeat(reasons, lasts - firsts + 1)
+
+
+def _outweighs_familiarity(track: _Track, unsteadiness: float, travel: float, recorded: int) -> bool:
+    """Someone who is in many clips is familiar too, but keeps a shape, and goes somewhere or stays all the time."""
+    stays = len(track.areas) >= max(min(0.9 * recorded, track.lag(STAYING_SECONDS)), STAYING_FRAMES)
+    return unsteadiness < STEADY * (travel - FAMILIAR_SLACK) or (stays and unsteadiness < STEADY_IF_FAMILIAR)
 
 
 def _unsteadiness(track: _Track) -> float:

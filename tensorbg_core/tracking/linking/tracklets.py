@@ -26,6 +26,7 @@ class Sightings(NamedTuple):
     boxes: Floats  # (blobs, 4)
     areas: Floats
     log_tensors: Floats  # (blobs, 15), or NaN
+    familiar: Floats  # the share that other clips show to be scenery, or NaN
 
 
 @dataclass(frozen=True)

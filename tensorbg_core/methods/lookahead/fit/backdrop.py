@@ -50,7 +50,8 @@ def alike(patches: Patches, chosen: Choice) -> Mask:
     return np.ascontiguousarray(np.moveaxis(distances <= limit, 2, 0))
 
 
-def _edges(picture: Floats) -> Floats:
+def edges_of(picture: Floats) -> Floats:
+    """Return the strength of the edges at each point of a (3, rows, columns) picture."""
     both = np.empty((3, 2, *picture.shape[1:]), np.float32)
     for plane, out in zip(picture * COLOUR, both, strict=True):
         slopes(plane, *out)
@@ -62,7 +63,7 @@ def _remove_standing(chosen: Choice, features: Floats, matches: Floats, noise: f
     shape = features.shape[2:]
     points = chosen.repeat(2, axis=0).repeat(2, axis=1)[: shape[0], : shape[1]]
     scene = np.take_along_axis(features[:, COLOURS], points[None, None], axis=0)[0]
-    edges = _edges(scene)
+    edges = edges_of(scene)
     order = np.argsort(-matches.sum(axis=(0, 1)), kind="stable").tolist()
     turns = len(order)  # stop after a whole round with no change
     for turn, sample in enumerate(order * OUTLINE_SWEEPS):
@@ -73,7 +74,7 @@ def _remove_standing(chosen: Choice, features: Floats, matches: Floats, noise: f
         if (chosen[blocks] != sample).any():
             chosen[blocks] = sample
             np.copyto(scene, picture, where=enlarge(blocks, 2, shape))
-            edges, turns = _edges(scene), turn + len(order)
+            edges, turns = edges_of(scene), turn + len(order)
 
 
 def _ghosts(picture: Floats, steady: Mask, scene: Floats, edges: Floats, noise: float) -> Mask:
@@ -86,7 +87,7 @@ def _ghosts(picture: Floats, steady: Mask, scene: Floats, edges: Floats, noise: 
         components = Components(grown)
         possible = (components.sums(steady) > 0.6 * components.areas) & (components.areas < 0.8 * steady.size)
         if possible.any():
-            own = _edges(picture) if own is None else own
+            own = edges_of(picture) if own is None else own
             rim = grown & ~erode(differs, 1)
             ours, theirs = components.sums(rim * own), components.sums(rim * edges)
             components.paint(found, possible & (theirs - ours > OWNERSHIP * (theirs + ours + CHANCE_EDGES)))

@@ -1,0 +1,1 @@
+"""A verdict for each clip or photograph. `table.py` is where to begin."""

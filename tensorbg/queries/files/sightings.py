@@ -1,0 +1,105 @@
+"""What was seen in each file of a store: objects, motion that may be an animal, and things that stand still."""
+
+from collections import defaultdict
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorbg.queries.files.listing import StoreFiles
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.tracks.loading import CameraTracks
+from tensorbg.queries.tracks.presence import whole_pixels
+from tensorbg.queries.tracks.selection import TrackFilter
+from tensorbg_core.footage import GAP_SECONDS, LONGEST_CLIP_SECONDS
+from tensorbg_core.regions import Mask
+from tensorbg_core.tracking.columns import Integers, ranges
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.tracks.standing import Boxes
+
+LEAST_STIRRING = 0.001  # of the frame. Scenery that is smaller raises no doubt,
+LEAST_AMID_SCENERY = 0.004  # nor does this much in a clip that has familiar scenery, of which it may be a scrap.
+LEAST_BRIEF = 0.005  # of the frame, which a brief track must fill to raise doubt, as an animal does that is leaving
+
+
+class Kind(IntEnum):
+    """The kinds of sighting, from the weakest sign of a subject to the strongest."""
+
+    STIRRING = 1
+    STANDING = 2
+    OBJECT = 3
+
+
+class Sighting(NamedTuple):
+    """One thing in one file, in the frame that shows it best."""
+
+    kind: Kind
+    area: int  # pixels
+    frame_index: int
+    box: list[int]  # left, top, right and bottom
+    track: int | str = 0  # the id of its track, if it has one
+
+
+Sightings = dict[int, list[Sighting]]  # by the place of the file in `StoreFiles`
+
+
+def clips_of(reader: StoreReader) -> list[range]:
+    """Return the indices of each clip or burst of photographs: frames between gaps, if they last only minutes."""
+    times = reader.times
+    long = np.flatnonzero(np.diff(times) > GAP_SECONDS * SECOND)
+    if not any(record.key != record.path for record in reader.store.provenance.sources):  # They are not photographs.
+        long = long[times[long + 1] - times[long] > GAP_SECONDS * SECOND + 2 * reader.periods(long)]
+    recordings = (range(*ends) for ends in pairwise([0, *(long + 1).tolist(), len(times)]))
+    return [each for each in recordings if each and times[each[-1]] - times[each[0]] < LONGEST_CLIP_SECONDS * SECOND]
+
+
+def stirring_tracks(tracks: CameraTracks, chosen: TrackFilter) -> Integers:
+    """Return the numbers of the tracks of scenery that other clips do not explain, and that may be animals."""
+    table = tracks.table
+    frame_areas = np.array([np.prod(store.layout.shape) for store in tracks.stores])[table.store.to_numpy(int)]
+    familiar = table[table.reason == "familiar"]
+    begun = np.searchsorted(familiar.first_time, table.last_time + GAP_SECONDS * SECOND // 2)
+    latest_end = np.append(np.iinfo(np.int64).min, np.maximum.accumulate(familiar.last_time.to_numpy()))[begun]
+    is_amid = latest_end >= table.first_time.to_numpy() - GAP_SECONDS * SECOND // 2
+    is_brief = (table.reason == "brief").to_numpy()
+    least = np.where(is_brief, LEAST_BRIEF, np.where(is_amid, LEAST_AMID_SCENERY, LEAST_STIRRING)) * frame_areas
+    is_doubt = ~tracks.is_object & (table.reason != "familiar").to_numpy() & (table.area.to_numpy() >= least)
+    return chosen.narrowed(tracks, np.flatnonzero(is_doubt & ~(is_brief & is_amid))).numbers
+
+
+def of_tracks(reader: StoreReader, files: StoreFiles, tracks: CameraTracks, numbers: Integers, kind: Kind) -> Sightings:
+    """Return a sighting of each of these tracks, whose numbers rise, in each file that it is in."""
+    numbers = numbers[tracks.within(reader)[numbers]]
+    rows, paths = tracks.table.iloc[numbers], tracks.paths.of(numbers)
+    firsts, bests = (np.searchsorted(reader.times, rows[name].to_numpy()) for name in ("first_time", "best_time"))
+    stops = np.searchsorted(reader.times, rows.last_time.to_numpy(), "right")
+    owners, places = ranges(np.searchsorted(files.stops, firsts, "right"), np.searchsorted(files.firsts, stops))
+    has_frames = files.stops[places] > files.firsts[places]
+    owners, places = owners[has_frames], places[has_frames]
+    indices = bests[owners].clip(files.firsts[places], files.stops[places] - 1)
+    points = paths.point_before(owners, times := reader.times[indices])
+    boxes = whole_pixels(paths.interpolate(paths.boxes, points, times)).tolist()
+    areas = np.rint(paths.interpolate(paths.area, points, times)).astype(np.int64).tolist()
+    found = defaultdict(list)
+    columns = places.tolist(), areas, indices.tolist(), boxes, tracks.ids(numbers[owners])
+    for place, area, index, box, track in zip(*columns, strict=True):
+        found[place].append(Sighting(kind, area, index, box, track))
+    return found
+
+
+def of_standing(files: StoreFiles, clips: dict[range, Boxes], watched: Mask) -> Sightings:
+    """Return a sighting of each thing that stands in the `watched` pixels, in each file of its clip."""
+    found = defaultdict(list)
+    for frames, boxes in clips.items():
+        for left, top, right, bottom in boxes:
+            if (inside := watched[top:bottom, left:right]).any():
+                for place in places_of(files, frames):
+                    index = int(files.firsts[place])
+                    found[place].append(Sighting(Kind.STANDING, inside.size // 2, index, [left, top, right, bottom]))
+    return found
+
+
+def places_of(files: StoreFiles, indices: range) -> range:
+    """Return the places of the files that have some of these frames."""
+    return range(np.searchsorted(files.stops, indices.start, "right"), np.searchsorted(files.firsts, indices.stop))

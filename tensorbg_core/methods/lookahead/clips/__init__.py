@@ -1,0 +1,1 @@
+"""Comparing a short clip with the clips around it. `comparison.py` is where to begin."""

@@ -1,0 +1,112 @@
+"""`files` on a card of clips, with its links and its JSON."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import tensorbg
+from cards import RATE, clip, feeding, name_at, parked, walking
+from clips import write_video
+from tensorbg.cli.app import main
+
+LEFT, RIGHT = parked(8, 8), parked(66, 12)
+CARD = [
+    ((), "empty"),
+    ((LEFT,), "unsure"),
+    ((LEFT, RIGHT), "unsure"),
+    ((walking,), "occupied"),
+    ((), "empty"),
+    ((feeding,), "occupied"),
+    ((RIGHT,), "unsure"),
+    ((), "empty"),
+]
+
+
+def write_card(folder, numbers):
+    folder.mkdir(exist_ok=True)
+    for n in numbers:
+        write_video(folder / name_at(30 * n), clip(n, *CARD[n][0]), RATE, crf=16)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    write_card(folder / "card", range(len(CARD)))
+    write_video(folder / "card" / name_at(300), clip(0, view=5), RATE, crf=16)
+    (folder / "card" / name_at(330)).write_bytes(b"not a video")
+    tensorbg.run(folder / "card", folder / "card.zarr", workers=1)
+    return folder / "card.zarr"
+
+
+@pytest.fixture(scope="module")
+def table(store):
+    return tensorbg.open_results(store).files()
+
+
+def test_each_clip_gets_its_verdict(table):
+    assert list(table.verdict) == [*(verdict for _, verdict in CARD), "unsure", "unsure"]
+    assert list(table.reason[[1, 8, 9]]) == ["something stands still", "no other file is like it", "not read"]
+    assert list(table.objects) == [0, 0, 0, 1, 0, 1, 0, 0, 0, 0]
+    assert Path(table.source[3]).name == name_at(90)
+    assert np.abs(np.subtract(table.boxes[1], [[8, 8, 28, 24]])).max() <= 3
+    scores = table.groupby("verdict").score
+    assert scores.max()["empty"] < scores.min()["unsure"] <= scores.max()["unsure"] < scores.min()["occupied"]
+
+
+def test_parked_things_make_no_event_and_no_foreground(store):
+    assert [Path(source).name for source in tensorbg.open_results(store).events().source] == [name_at(90), name_at(150)]
+    dataset = xr.open_zarr(store)
+    assert not dataset.mask.values[np.isin(dataset.source, [1, 2, 6])].any()
+
+
+def test_regions_and_times_narrow_the_verdicts(store):
+    found = tensorbg.open_results(store, since="2026-05-01 08:30:01", until="2026-05-01 11:10").files("64,0,96,24")
+    assert list(found.verdict[:6]) == ["empty", "unsure", "empty", "empty", "empty", "unsure"]
+
+
+def test_growth_and_segments_change_nothing(store, tmp_path):
+    card, grown = tmp_path / "card", tmp_path / "grown.zarr"
+    for numbers in [0, 1, 5], [2, 3, 4, 6, 7]:
+        write_card(card, numbers)
+        tensorbg.run(card, grown, workers=2, segment=17)
+    masks = xr.open_zarr(grown).mask.values
+    assert np.array_equal(masks, xr.open_zarr(store).mask.values[: len(masks)])
+    ours, theirs = (tensorbg.open_results(path).files()[:8] for path in (grown, store))
+    assert (list(ours.verdict), list(ours.boxes)) == (list(theirs.verdict), list(theirs.boxes))
+
+
+def test_links_follow_the_verdicts_and_replace_no_file(table, tmp_path):
+    tensorbg.sort_files(table.assign(verdict="unsure"), tmp_path)
+    assert tensorbg.sort_files(table, tmp_path) == []
+    links = {(link.parent.name, str(link.resolve())) for link in tmp_path.glob("*/*.mp4")}
+    assert links == set(zip(table.verdict, table.source, strict=True))
+    (taken := tmp_path / "empty" / name_at(0)).unlink()
+    taken.write_text("mine")
+    with pytest.raises(tensorbg.TensorbgError, match="is not a link"):
+        tensorbg.sort_files(table, tmp_path)
+    assert taken.read_text() == "mine"
+
+
+def test_the_json_hides_no_doubtful_file(store, table, tmp_path, capsys):
+    main(["files", str(store), "--megadetector", str(path := tmp_path / "md.json"), "--root", str(store.parent)])
+    assert capsys.readouterr().out.count("unsure") == 5
+    document = json.loads(path.read_text())
+    *images, unread = document["images"]
+    threshold = document["info"]["detector_metadata"]["typical_detection_threshold"]
+    assert [any(d["conf"] > threshold for d in i["detections"]) for i in images] == list(table.verdict[:-1] != "empty")
+    assert (images[1]["file"], images[1]["frame_rate"], unread["detections"]) == (f"card/{name_at(30)}", RATE, None)
+    assert images[1]["detections"][0]["bbox"] == pytest.approx([8 / 96, 8 / 72, 20 / 96, 16 / 72], abs=0.06)
+    tensorbg.save_megadetector(table, path)  # It may replace its own file.
+    path.write_text("{}")
+    with pytest.raises(tensorbg.TensorbgError, match="did not write it"):
+        tensorbg.save_megadetector(table, path)
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_file_without_a_time_is_printed(store, form, capsys):
+    main(["files", str(store), "--format", form])
+    assert "not read" in (last := capsys.readouterr().out.splitlines()[-1])
+    assert "NaT" not in last
