@@ -11,7 +11,7 @@ from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.questions.activity import activity_table, extent_of
 from tensorbg.queries.questions.events import Findings, observed_runs
 from tensorbg.queries.results import Results
-from tensorbg.queries.times import clock_text, duration, length_text
+from tensorbg.queries.times import Calendar, clock_text, duration, length_text
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_BARS = 370  # a year by the day
@@ -29,7 +29,7 @@ def timeline(results: Results, findings: list[tuple[StoredCamera, Findings]], ex
     length = _round_length(extent, MOST_BARS)
     tables = _by_series(activity_table(findings, results.span, length))
     series = [{key: _plain(table[name]) for key, name in MEASURES.items()} for table in tables]
-    return _time_axis(pd.Index(tables[0].time), extent, length, results.calendar.dated) | {"series": series}
+    return _time_axis(pd.Index(tables[0].time), extent, length, results.calendar) | {"series": series}
 
 
 def count_bars(
@@ -44,7 +44,7 @@ def count_bars(
         return None
     keys = [name for name in table if name not in ("time", "count", "seconds_observed")]
     groups = dict(list(table.groupby(keys, sort=False)))
-    axis = _time_axis(pd.Index(next(iter(groups.values())).time), extent, length, results.calendar.dated)
+    axis = _time_axis(pd.Index(next(iter(groups.values())).time), extent, length, results.calendar)
     seconds, series = np.maximum(np.diff(axis["edges"]), 1) / 1000, []
     for (camera, first, second), rows in groups.items():
         title = f"{first} to {second}" if "origin" in keys else f"{first}, {second}"
@@ -56,6 +56,14 @@ def count_bars(
             }
         )
     return axis | {"series": series}
+
+
+def empty_axis(calendar: Calendar, extent: range, most: int) -> dict[str, Any]:
+    """Return the time axis of a chart of at most about so many bars, for a script that fills them itself."""
+    length = _round_length(extent, most)
+    return _time_axis(
+        calendar.shown(calendar.interval_edges(extent, round(length * SECOND))[:-1]), extent, length, calendar
+    )
 
 
 def observed_extent(results: Results) -> range:
@@ -70,15 +78,32 @@ def _round_length(extent: range, most: int) -> float:
     return next((length for length in lengths if seconds / length <= most), lengths[-1])
 
 
-def _time_axis(times: pd.Index, extent: range, length: float, dated: bool) -> dict[str, Any]:
+def _time_axis(times: pd.Index, extent: range, length: float, calendar: Calendar) -> dict[str, Any]:
     edges = np.append(times.as_unit("ns").asi8, extent.stop).clip(extent.start, extent.stop)
     labels = [clock_text(time, int(length < 1)) for time in times]
+    offsets = [_offset_text(time) for time in calendar.shown(edges[:-1])] if calendar.zone else []
+    if calendar.dated and length >= DAY:
+        labels = [label[:10] for label in labels]
+    elif len(set(offsets)) > 1:  # When the clocks go back, only the offset tells two bars apart.
+        labels = [f"{label} {offset}" for label, offset in zip(labels, offsets, strict=True)]
     return {
+        "clock": _clock_name(calendar, offsets),
         "interval": length_text(round(length * SECOND)),
         "edges": (edges // 10**6).tolist(),
-        "labels": [label[:10] for label in labels] if dated and length >= DAY else labels,
-        "ticks": _ticks(times, (extent.stop - extent.start) / SECOND, dated),
+        "labels": labels,
+        "ticks": _ticks(times, (extent.stop - extent.start) / SECOND, calendar.dated),
     }
+
+
+def _clock_name(calendar: Calendar, offsets: list[str]) -> str:
+    if calendar.zone:
+        return f"{calendar.zone}, {' and '.join(dict.fromkeys(offsets))}"
+    return "the camera's clock" if calendar.dated else "from the start of the footage"
+
+
+def _offset_text(time: pd.Timestamp) -> str:
+    offset = f"{time:%z}"
+    return f"UTC{offset[:3]}:{offset[3:5]}"
 
 
 def hours(results: Results, findings: list[tuple[StoredCamera, Findings]], extent: range) -> dict[str, Any] | None:

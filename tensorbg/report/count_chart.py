@@ -53,9 +53,10 @@ def write_count_chart(bars: dict[str, Any] | None, path: Path) -> None:
 
 
 def _shapes(bars: dict[str, Any]) -> Iterator[Rectangle | Label]:
-    yield Label(LEFT, 26, f"Counts for each {bars['interval']}, from {bars['labels'][0]}", INK)
+    yield Label(LEFT, 20, f"Counts for each {bars['interval']}, from {bars['labels'][0]}", INK)
+    yield Label(LEFT, 38, f"Times: {bars['clock']}")
     for x, colour, text in (600, UNSEEN, "not observed"), (740, PARTLY_SEEN, "partly observed"):
-        yield from (Rectangle(x, 15, 14, 12, colour), Label(x + 20, 26, text))
+        yield from (Rectangle(x, 9, 14, 12, colour), Label(x + 20, 20, text))
     most = max(max(series["counts"]) for series in bars["series"]) or 1
     for number, series in enumerate(bars["series"]):
         yield from _row(bars, series, most, TOP + number * ROW)

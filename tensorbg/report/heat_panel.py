@@ -61,7 +61,7 @@ def heat_panel(
     shares = np.nan_to_num(heatmap(camera, regions, range(first_time, span.stop)))
     blanked = regions.blanked(camera, reader)
     shares[count_blocks(blanked, reader.layout.block) > 0] = 0  # Earlier days may have ignored less.
-    still = Stills(reader, blanked).at(_emptiest(reader, indices)) if images else None
+    still = Stills(reader, blanked).at(emptiest_frame(reader, indices)) if images else None
     drawn = [
         ("ignored", reader.ignored),
         ("ignored", regions.ignored_in(camera, reader)),
@@ -77,14 +77,17 @@ def heat_panel(
         heat_shape=(shares.shape[0] * reader.layout.block, shares.shape[1] * reader.layout.block),
         hottest=float(shares.max()),
         outlines=[
-            _outline(name, kind, text, reader.shape) for kind, each in drawn for name, text in each.items() if text
+            region_outline(name, kind, text, reader.shape)
+            for kind, each in drawn
+            for name, text in each.items()
+            if text
         ]
-        + [_line_outline(name, ends, reader.shape) for name, ends in lines.ends(camera, reader).items()],
+        + [line_outline(name, ends, reader.shape) for name, ends in lines.ends(camera, reader).items()],
         since=since,
     )
 
 
-def _emptiest(reader: StoreReader, indices: range) -> int:
+def emptiest_frame(reader: StoreReader, indices: range) -> int:
     """Return the index of the latest valid frame that has least foreground."""
     latest = indices[-CANDIDATES:]
     foreground = np.where(reader.valid(latest), 0, np.inf)
@@ -99,14 +102,16 @@ def _coloured(shares: np.ndarray) -> Bytes:
     return np.stack([np.interp(levels, range(len(RAMP)), channel) for channel in RAMP.T], -1).astype(np.uint8)
 
 
-def _outline(name: str, kind: str, text: str, shape: tuple[int, int]) -> Outline:
+def region_outline(name: str, kind: str, text: str, shape: tuple[int, int]) -> Outline:
+    """Trace a region, given as its text, on frames of `shape`."""
     mask, points = zone_mask(name, text, shape), corners(text, shape)
     path = _strips(mask) if points is None else "M" + "L".join(f"{x:g} {y:g}" for x, y in points) + "Z"
     y, x = (100 * float(np.average(np.arange(n) + 0.5, weights=mask.sum(1 - axis))) / n for axis, n in enumerate(shape))
     return Outline(name, kind, path, points is not None, (round(x, 1), round(y, 1)))
 
 
-def _line_outline(name: str, ends: np.ndarray, shape: tuple[int, int]) -> Outline:
+def line_outline(name: str, ends: np.ndarray, shape: tuple[int, int]) -> Outline:
+    """Trace a line, given as its ends (2, 2), on frames of `shape`."""
     x, y = (100 * ends.mean(axis=0) / shape[::-1]).clip(3, 97).round(1).tolist()
     return Outline(name, "line", "M{:g} {:g}L{:g} {:g}".format(*ends.ravel()), True, (x, y))
 

@@ -3,14 +3,17 @@
 import base64
 import io
 from collections import defaultdict
+from collections.abc import Iterator
 from threading import Lock
 
+import numpy as np
 from PIL import Image
 
 from tensorbg.queries.reader import StoreReader
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.footage import Bytes
 from tensorbg_core.regions import Mask
+from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.store.playback import BlankedFrame, SourceGone
 
 JPEG_QUALITY = 75  # A thumbnail then takes a few kB.
@@ -19,7 +22,7 @@ UNREADABLE = "the footage cannot be read"
 
 
 class Stills:
-    """Single frames of one store's footage, for several threads. This is the only way that footage enters the page."""
+    """Frames of one store's footage, for several threads. This is the only way that footage enters the page."""
 
     def __init__(self, reader: StoreReader, blanked: Mask) -> None:
         self.blanked = blanked
@@ -29,14 +32,23 @@ class Stills:
 
     def at(self, index: int) -> Bytes | str:
         """Return a frame as RGB, grey within `blanked`, or else the reason why it cannot be had."""
-        numbers = self._frames[index : index + 1]
-        try:
-            if not self._is_there(int(self._playback.trace(numbers)[0][0])):
-                return GONE
-            (frame,) = self._playback.frames(numbers)
-        except (TensorbgError, OSError):
-            return UNREADABLE
-        return BlankedFrame(frame, self.blanked).rgb() if frame.valid else UNREADABLE
+        (still,) = self.each(np.array([index]))
+        return still
+
+    def each(self, indices: Integers) -> Iterator[Bytes | str]:
+        """Yield what `at` would for each of some rising indices, but decode each recording in one pass."""
+        numbers, has_blanks = self._frames[indices], self.blanked.any()
+        recordings, _ = self._playback.trace(numbers)
+        for recording in np.unique(recordings).tolist():
+            own, given, reason = numbers[recordings == recording], 0, GONE
+            try:
+                for frame in self._playback.frames(own) if self._is_there(recording) else ():
+                    shown = BlankedFrame(frame, self.blanked) if has_blanks else frame
+                    yield shown.rgb() if frame.valid else UNREADABLE
+                    given += 1
+            except (TensorbgError, OSError):
+                reason = UNREADABLE
+            yield from [reason] * (len(own) - given)
 
     def _is_there(self, recording: int) -> bool:
         """Look for each recording only once, because checking that it is unchanged may read all of it."""

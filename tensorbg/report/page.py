@@ -14,27 +14,53 @@ from tensorbg.queries.times import Calendar, clock_text, length_text
 from tensorbg.report.thumbnails import Thumbnails
 from tensorbg_core.plurals import counted
 
+COMMON = "report/template/common"
+
 
 def fill_template(calendar: Calendar, **values: Any) -> str:
-    """Return the page, with its style and script inline and a policy that lets it load nothing else."""
+    """Return the report's page."""
+
+    def moment(time: int) -> str:
+        return clock_text(calendar.shown([time])[0])
+
+    return whole_page("report/template", ["page.js"], "'none'", {"moment": moment}, calendar=calendar, **values)
+
+
+def whole_page(folder: str, scripts: list[str], connections: str, filters: dict[str, Any], **values: Any) -> str:
+    """Return a page with its style and script inline, and a policy that lets it load nothing else.
+
+    Parameters
+    ----------
+    folder
+        The folder of this package that holds page.html, page.css and the `scripts`. The common style and script
+        come before these.
+    connections
+        Where the script may send requests, as a Content Security Policy writes it.
+    filters, **values
+        For the template.
+    """
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(_read),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(
-        counted=counted, length_text=length_text, moment=lambda time: clock_text(calendar.shown([time])[0])
-    )
-    template, style, script = (
-        files("tensorbg.report").joinpath("template", f"page.{kind}").read_text("utf-8")
-        for kind in ("html", "css", "js")
-    )
+    environment.filters.update(filters, counted=counted, length_text=length_text)
+    style = "\n".join(map(_read, [f"{COMMON}.css", f"{folder}/page.css"]))
+    script = "\n".join(map(_read, [f"{COMMON}.js", *(f"{folder}/{name}" for name in scripts)]))
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "base-uri 'none'; form-action 'none'"
+        f"connect-src {connections}; base-uri 'none'; form-action 'none'"
     )
-    return environment.from_string(template).render(
-        values, calendar=calendar, style=style, script=script, policy=policy, version=version("tensorbg")
+    return environment.get_template(f"{folder}/page.html").render(
+        values, style=style, script=script, policy=policy, version=version("tensorbg")
     )
+
+
+def _read(name: str) -> str:
+    return files("tensorbg").joinpath(name).read_text("utf-8")
 
 
 def _digest(text: str) -> str:

@@ -14,8 +14,10 @@ from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import thread_map
 from tensorbg.report.images import Stills, jpeg_url
+from tensorbg_core.footage import Bytes
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.plurals import counted
+from tensorbg_core.regions import Mask
 from tensorbg_storage.footage.frames import fitted
 
 MOST = 300
@@ -53,20 +55,27 @@ def thumbnails_of(cameras: list[StoredCamera], regions: QueryRegions, events: pd
             is_here = times <= reader.times[-1]
             rows = list(rest[is_here].assign(frame_index=np.searchsorted(reader.times, times[is_here])).itertuples())
             stills = Stills(reader, regions.blanked(camera, reader))
-            made = thread_map(partial(_thumbnail, reader, stills, deadline), rows)
+            made = thread_map(partial(_thumbnail_by, deadline, reader, stills), rows)
             found.pictures |= {row.Index: picture for row, (picture, _) in zip(rows, made, strict=True)}
             found.reasons.update(reason for _, reason in made if reason)
             rest = rest[~is_here]
     return found
 
 
-def _thumbnail(reader: StoreReader, stills: Stills, deadline: float, event: Any) -> tuple[str, str | None]:
-    """Return an event's picture as a data URL, and the reason if it is only a silhouette."""
-    box = Box(event.top, event.left, event.bottom, event.right)
-    crop = _crop(box, reader.shape)
+def _thumbnail_by(deadline: float, reader: StoreReader, stills: Stills, event: Any) -> tuple[str, str | None]:
     still = stills.at(event.frame_index) if time.monotonic() < deadline else TOO_SLOW
+    box = Box(event.top, event.left, event.bottom, event.right)
+    return thumbnail(reader, event.frame_index, box, still, stills.blanked)
+
+
+def thumbnail(reader: StoreReader, index: int, box: Box, still: Bytes | str, blanked: Mask) -> tuple[str, str | None]:
+    """Return the picture of a box in a frame as a data URL, and the reason if it is only a silhouette.
+
+    `still` is what `Stills.at` gave for the frame at `index`.
+    """
+    crop = _crop(box, reader.shape)
     if isinstance(still, str):
-        mask = reader.masks(range(event.frame_index, event.frame_index + 1), crop)[0] & ~stills.blanked[crop.slices]
+        mask = reader.masks(range(index, index + 1), crop)[0] & ~blanked[crop.slices]
         return jpeg_url(fitted(SILHOUETTE[mask.astype(np.uint8)], WIDTH, HEIGHT)), still
     picture = fitted(still[crop.slices], WIDTH, HEIGHT)
     last, scale = np.array(picture.shape[:2]) - 1, picture.shape[1] / (crop.right - crop.left)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+import stores
 from archives import RATE, record
 from runs import contents
 from servers import program
@@ -155,3 +156,12 @@ def test_only_reports_are_replaced_unless_told(report, clip_store, tmp_path):
     assert contents(tmp_path) == before
     assert "<h1>clip</h1>" in report(clip_store, "--overwrite")
     assert "<h1>other</h1>" in report(shutil.copytree(clip_store, tmp_path / "other.zarr"))
+
+
+def test_charts_name_the_offset_and_tell_the_repeated_hour_apart(report, tmp_path):
+    files = [("2026-10-25T00:30", 30), ("2026-10-25T01:30", 30)]  # Both are at 02:30 in Berlin.
+    stores.write_store(tmp_path / "s.zarr", stores.blocks(60), files, timezone="Europe/Berlin")
+    timeline = data_of(report("s.zarr"))["timeline"]
+    assert timeline["clock"] == "Europe/Berlin, UTC+02:00 and UTC+01:00"
+    assert timeline["labels"][0] == "2026-10-25 02:30:00 UTC+02:00"
+    assert timeline["labels"][-1] == "2026-10-25 02:30:00 UTC+01:00"

@@ -1,41 +1,12 @@
-"use strict";
-// Names come from files and users, so they are only ever set as text.
+// The report's charts and its list of events. This follows common.js.
 
-const PAGE = 24;
 const MOST_ROWS = 31; // With more days than this, the days run across the chart instead of down it.
-const FULLY = 0.95; // This share of an interval counts as all of it, since files seldom join exactly.
-const ORDERS = {
-  earliest: (a, b) => a.time - b.time,
-  latest: (a, b) => b.time - a.time,
-  largest: (a, b) => b.area - a.area,
-  longest: (a, b) => b.seconds - a.seconds,
-};
-
-const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const events = data.events.map(([id, series, time, when, seconds, area, objects, file, position, picture]) => (
   { id, series, time, when, seconds, area, objects, file, position, picture }
 ));
 const names = data.series.map(([camera, region]) => (region === "all" ? camera : `${camera} · ${region}`));
 const list = { matching: [], page: 0, period: null };
-
-const number = new Intl.NumberFormat("en").format;
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
-const twoDigits = (value) => String(value).padStart(2, "0");
-
-function lengthText(seconds) {
-  const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : [3600, "h"];
-  return `${Number((seconds / size).toFixed(seconds < 1 ? 2 : 1))} ${unit}`;
-}
-
-function add(parent, tag, attributes = {}, text = "") {
-  const space = tag === "svg" ? "http://www.w3.org/2000/svg" : parent.namespaceURI;
-  const child = parent.appendChild(document.createElementNS(space, tag));
-  for (const [name, value] of Object.entries(attributes)) child.setAttribute(name, value);
-  child.textContent = text;
-  return child;
-}
 
 // Charts
 
@@ -50,27 +21,6 @@ function addTarget(chart, box, series, n, period) {
   const target = add(chart, "rect", { ...box, class: series.active[n] ? "target choice" : "target" });
   add(target, "title", {}, `${period.label}: ${told(series, n)}`);
   if (series.active[n]) target.addEventListener("click", () => choosePeriod(period));
-}
-
-function addTicks(chart, ticks, y) {
-  let free = 0;
-  for (const [x, label] of ticks) {
-    const width = 7.5 * label.length;
-    if (x < free || x + width > chart.clientWidth) continue;
-    add(chart, "line", { x1: x, x2: x, y1: y, y2: y + 16 });
-    add(chart, "text", { x: x + 4, y: y + 16 }, label);
-    free = x + width + 12;
-  }
-}
-
-// `observed` is a share of the bar's time, and `filled` a share of its height.
-function addBar(chart, box, observed, filled) {
-  if (observed) add(chart, "rect", { ...box, class: "still" });
-  if (observed < FULLY) add(chart, "rect", { ...box, class: observed ? "unseen partly" : "unseen" });
-  if (filled) {
-    const height = Math.max(box.height * filled, 2), width = box.width - (box.width > 5);
-    add(chart, "rect", { ...box, y: box.height - height, height, width, class: "moved" });
-  }
 }
 
 function drawCounts(parent, { title, counts, shares }) {
@@ -173,25 +123,15 @@ function filterEvents() {
   showPage(0);
 }
 
-function addCard(event) {
-  const card = add(byId("cards"), "li"), aside = (text) => add(card, "p", { class: "quiet", title: text }, text);
-  if (event.picture) add(card, "img", { src: event.picture, alt: "The event at its largest" });
-  add(card, "p", { class: "when" }, event.when);
-  add(card, "p", {}, `${lengthText(event.seconds)} · ${number(event.area)} px`
-    + (event.objects ? ` · ${counted(event.objects, "object")}` : ""));
-  if (names.length > 1) add(card, "p", {}, names[event.series]);
-  if (event.file) aside(`${event.position} in ${event.file}`);
-  aside(event.id);
-}
-
 function showPage(page) {
-  const count = list.matching.length, first = page * PAGE, stop = Math.min(first + PAGE, count);
   list.page = page;
-  byId("cards").replaceChildren();
-  list.matching.slice(first, stop).forEach(addCard);
-  byId("shown").textContent = count ? `${number(first + 1)}–${number(stop)} of ${number(count)}` : "No event matches.";
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = stop === count;
+  for (const event of turnTo(page, list.matching)) {
+    const card = addCard(event), aside = (text) => add(card, "p", { class: "quiet", title: text }, text);
+    if (event.picture) card.prepend(add(card, "img", { src: event.picture, alt: "The event at its largest" }));
+    if (names.length > 1) add(card, "p", {}, names[event.series]);
+    if (event.file) aside(`${event.position} in ${event.file}`);
+    aside(event.id);
+  }
 }
 
 for (const select of [byId("series"), byId("hours-series")].filter(Boolean)) {
