@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_flows.config.drawings import with_drawings_file
 from tensorbg_flows.config.files import read_toml, spelled
 from tensorbg_flows.config.request import FILES, Request, StoreOptions, parse
 from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
@@ -67,7 +68,8 @@ def read_nightly(path: Path) -> NightlyConfig:
         if not isinstance(schedule, str | None):
             raise TensorbgError('schedule must be a cron line in quotes, such as "0 2 * * *"')
         cameras = [
-            _camera(name, _merged(shared, _spelled(table), path.parent), path.parent) for name, table in tables.items()
+            _camera(name, _merged(shared, with_drawings_file(_spelled(table), path.parent), path.parent), path.parent)
+            for name, table in tables.items()
         ]
     except TensorbgError as error:
         raise TensorbgError(f"{path}: {error}") from None

@@ -44,7 +44,8 @@ class _SharedFilter:
     ignore: list[str] | None = None
     """A region to leave out, written like --region."""
     config: Path | None = None
-    """A TOML file, as for `run`, whose regions, lines and ground points are used."""
+    """A TOML file, as for `run`, whose regions, lines and ground points are used.
+    A camera of a nightly file is given as cameras.toml:gate."""
     all_motion: bool = False
     """Count scenery too, such as leaves, water and rain. By default, only objects count."""
     label: list[str] | None = None
@@ -116,9 +117,13 @@ class ObjectFilter(_SharedFilter):
 def _read_run_config(config: Path) -> dict[str, Any]:
     from tensorbg_flows.config.files import read_config, read_toml
     from tensorbg_flows.config.request import StoreOptions, parse
+    from tensorbg_flows.nightly_drawings import camera_drawings
 
+    file, colon, camera = str(config).partition(".toml:")
+    if colon and not config.exists():
+        return camera_drawings(Path(f"{file}.toml"), camera)
     if "cameras" in (keys := read_toml(config).keys()):
-        raise TensorbgError(f"{config} is a nightly file, whose regions the stores know already; leave out --config")
+        return camera_drawings(config, "")
     if unfit := {key.replace("-", "_") for key in keys} & EVENT_KEYS:
         raise TensorbgError(f"{config} has {unfit.pop()}; the file gives only regions, so use the flags for events")
     parse(table := read_config(config), StoreOptions)  # This raises for whatever `run` would refuse too.

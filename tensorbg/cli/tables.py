@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import TextIO
 
 import pandas as pd
 from rich.cells import cell_len
@@ -46,11 +47,16 @@ def print_table(table: pd.DataFrame, form: str, columns: Sequence[str], if_empty
         rows = plain.where(plain.notna(), None).to_dict("records")
         print("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
     elif form == "csv":
-        _for_programs(table).map(_csv_cell).to_csv(sys.stdout, index=False, lineterminator="\n")
+        write_csv(table, sys.stdout)
     elif len(table):
         _print_aligned(_for_people(table, columns))
     else:
         print(if_empty)
+
+
+def write_csv(table: pd.DataFrame, file: TextIO) -> None:
+    """Write all the columns of a table, so that a spreadsheet takes no name for a formula."""
+    _for_programs(table).map(_csv_cell).to_csv(file, index=False, lineterminator="\n")
 
 
 def _for_programs(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Saving events as short videos, or as their best frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -46,15 +46,23 @@ def with_ids(events: pd.DataFrame, ids: Iterable[str] | None) -> pd.DataFrame:
     return events[events["id"].isin(wanted)] if wanted else events
 
 
-def write_clips(results: Results, events: pd.DataFrame, folder: Path, best_frame: bool, overwrite: bool) -> SavedClips:
+def write_clips(
+    results: Results,
+    events: pd.DataFrame,
+    folder: Path,
+    best_frame: bool,
+    overwrite: bool,
+    playback_of: Callable[[Store], Playback] = Playback,
+) -> SavedClips:
     """Save each event in `folder` under its id, as an MP4 video or, with `best_frame`, as a PNG image.
 
     Without `overwrite`, a file that exists is kept, unless it is our own and its title shows that it is out of date.
+    `playback_of` opens the footage of a store, and may blank more than its run ignored.
     """
     suffix, save = (".png", _save_best_frame) if best_frame else (".mp4", _save_clip)
     paths = [outputs.outside_stores(folder / f"{name}{suffix}") for name in events["id"]]
     outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
-    saved, finder, is_new = SavedClips(), _FrameFinder(results), not folder.exists()
+    saved, finder, is_new = SavedClips(), _FrameFinder(results, playback_of), not folder.exists()
     for event, path in zip(events.itertuples(), paths, strict=True):
         pieces = finder.peak(event) if best_frame else finder.whole(event)
         if outputs.is_kept(path, title := _title(event, pieces), overwrite):
@@ -81,9 +89,9 @@ def _title(event: Any, pieces: list[StoreFrames]) -> str:
 class _FrameFinder:
     """Finds the source frames of events, and keeps the stores that it used last open."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, playback_of: Callable[[Store], Playback]) -> None:
         self._cameras = {camera.name: camera for camera in results.cameras}
-        self._playback = lru_cache(len(results.cameras))(lambda store: Playback(Store.open(store)))
+        self._playback = lru_cache(len(results.cameras))(lambda store: playback_of(Store.open(store)))
 
     def whole(self, event: Any) -> list[StoreFrames]:
         days = self._playbacks(event, event.start_time, event.end_time)
@@ -99,7 +107,7 @@ class _FrameFinder:
         if event.store == event.end_store:
             return [self._playback(event.store)]
         readers = self._cameras[event.camera].readers(range(first.value, last.value + 1))
-        return [reader.playback for reader, _ in readers]
+        return [self._playback(reader.path) for reader, _ in readers]
 
 
 def _save_clip(pieces: list[StoreFrames], path: Path, title: str) -> None:

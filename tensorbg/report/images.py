@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator
 from threading import Lock
 
 import numpy as np
@@ -35,7 +35,7 @@ class Stills:
         (still,) = self.each(np.array([index]))
         return still
 
-    def each(self, indices: Integers) -> Iterator[Bytes | str]:
+    def each(self, indices: Integers) -> Generator[Bytes | str, None, None]:
         """Yield what `at` would for each of some rising indices, but decode each recording in one pass."""
         numbers, has_blanks = self._frames[indices], self.blanked.any()
         recordings, _ = self._playback.trace(numbers)

@@ -42,7 +42,9 @@ class BlankedFrame:
         return self.frame.valid
 
     def rgb(self) -> Bytes:
-        return np.where(self.blanked[..., None], np.uint8(GREY_RGB), self.frame.rgb())
+        pixels = self.frame.rgb().copy()
+        pixels.reshape(-1, 3)[np.flatnonzero(self.blanked)] = GREY_RGB
+        return pixels
 
     def yuv(self) -> Planes:
         luma, *chroma = self.frame.yuv()
@@ -57,8 +59,8 @@ class Playback:
     only when one of its frames is asked for.
     """
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.records = store, store.provenance.sources
+    def __init__(self, store: Store, also_blanked: Mask | None = None) -> None:
+        self.store, self.records, self._also_blanked = store, store.provenance.sources, also_blanked
         self._source = Source(tuple(record.stretch(None, store.layout.shape) for record in self.records), [], {})
         self.part = cache(self._find_part)
 
@@ -99,7 +101,10 @@ class Playback:
     @cached_property
     def _blanked(self) -> Mask | None:
         ignored = self.store.provenance.settings.get("ignore")
-        return blanked_pixels(ignored, self.store.layout.shape) if ignored else None
+        if not ignored:
+            return self._also_blanked
+        own = blanked_pixels(ignored, self.store.layout.shape)
+        return own if self._also_blanked is None else own | self._also_blanked
 
     @cached_property
     def _saved_indexes(self) -> list[Index]:

@@ -34,7 +34,7 @@ function addTicks(chart, ticks, y) {
   let free = 0;
   for (const [x, label] of ticks) {
     const width = 7.5 * label.length;
-    if (x < free || x + width > chart.clientWidth) continue;
+    if (x < free || x + width > chart.closest("svg").clientWidth) continue;
     add(chart, "line", { x1: x, x2: x, y1: y, y2: y + 16 });
     add(chart, "text", { x: x + 4, y: y + 16 }, label);
     free = x + width + 12;
