@@ -3,10 +3,10 @@
 import wrapt
 
 from tensorbg import accessor
-from tensorbg.api import open_results, run, save_megadetector, segment, sort_files
+from tensorbg.api import open_results, run, save_megadetector, segment, sort_files, view
 from tensorbg_core.errors import TensorbgError
 
-__all__ = ["TensorbgError", "open_results", "run", "save_megadetector", "segment", "sort_files"]
+__all__ = ["TensorbgError", "open_results", "run", "save_megadetector", "segment", "sort_files", "view"]
 
 # Importing xarray takes a second, so `ds.tensorbg` is registered whenever someone else imports it, before or after us.
 wrapt.register_post_import_hook(accessor.register, "xarray")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from tensorbg.queries.results import Results
+    from tensorbg.viewer.server import Viewer
     from tensorbg_flows.config.request import Request
 
 
@@ -120,6 +121,51 @@ def open_results(
     from tensorbg.queries.results import Results
 
     return Results.open(location, cameras, since, until)
+
+
+def view(
+    location: Location,
+    cameras: str | Iterable[str] | None = None,
+    since: TimeLike | None = None,
+    until: TimeLike | None = None,
+    *,
+    config: Location | None = None,
+    port: int = 0,
+    browser: bool = True,
+) -> "Viewer":
+    """Serve the page of `tensorbg view` from a thread, and return at once.
+
+    Parameters
+    ----------
+    location, cameras
+        As for `open_results`.
+    since, until
+        The days that the page shows first. By default, the latest.
+    config
+        The TOML file whose regions and lines are shown and saved: one as for `run`, or a nightly file. By default,
+        CAMERA.drawings.toml beside the camera's stores.
+    port
+        The port to listen on, at 127.0.0.1. By default, a free one.
+    browser
+        Whether to open the page in the user's browser.
+
+    Returns
+    -------
+    Viewer
+        Its `url` is the page's address, `wait()` blocks, and `stop()` ends it, as does the end of a `with` block.
+
+    Raises
+    ------
+    TensorbgError
+        If there is no store or no such camera, `config` cannot be used, or the port is taken.
+    """
+    from tensorbg.viewer.server import Viewer
+    from tensorbg.viewer.workspace import Workspace
+
+    viewer = Viewer(Workspace(location, cameras, since, until, config), port)
+    if browser:
+        viewer.open_browser()
+    return viewer
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":

@@ -21,10 +21,10 @@ FRAMES, POINTS = 150, 30  # of a track, and of its stored path
 LINE = "--line=gate=960,0,960,1080"
 
 
-def write_busy_tracks(store: Store) -> None:
+def write_busy_tracks(store: Store, objects: int = OBJECTS, scenery: int = SCENERY) -> None:
     """Give a store objects that cross the frame with wobbling boxes, and scenery that stays in place."""
-    random, count = np.random.default_rng(0), OBJECTS + SCENERY
-    is_object = random.permutation(count) < OBJECTS
+    random, count = np.random.default_rng(0), objects + scenery
+    is_object = random.permutation(count) < objects
     steps = np.linspace(0, FRAMES - 1, POINTS).astype(int)
     frames = np.sort(random.integers(store.layout.count - FRAMES, size=count))[:, None] + steps
     ends = random.uniform((0, 200), (100, 900), (2, count, 2))

@@ -16,6 +16,7 @@ from tensorbg.cli.commands import evaluate, queries, render, tracks
 from tensorbg.cli.commands.files import files
 from tensorbg.cli.commands.label import label
 from tensorbg.cli.commands.report import report
+from tensorbg.cli.commands.view import view
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.prefect.shutdown import exiting_promptly
 
@@ -210,6 +211,7 @@ app.command(render.render)
 app.command(render.clips)
 app.command(render.preview)
 app.command(report)
+app.command(view)
 
 
 @app.command

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cache, cached_property
 
+from tensorbg.queries.opener import Opener
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.times import Calendar
 from tensorbg_core.errors import TensorbgError
@@ -39,6 +40,7 @@ class StoredCamera:
     latest_shape: tuple[int, int]
     limits: range = ALWAYS  # Nothing is read outside these times.
     dataset_reader: StoreReader | None = None  # For the accessor, this is read in place of the stores.
+    opener: Opener = field(default_factory=Opener, compare=False, repr=False)
     _warnings: set[str] = field(default_factory=set, compare=False)
     _sized_regions: dict[str, str] = field(default_factory=dict, compare=False)
 
@@ -62,13 +64,13 @@ class StoredCamera:
         """Yield a reader for each store that has frames in `span`, with their indices. One store is open at a time."""
         span = self.limited(span)
         stores = self.open_stores(span, backwards)
-        for reader in [self.dataset_reader] if self.dataset_reader else map(StoreReader, stores):
+        for reader in [self.dataset_reader] if self.dataset_reader else map(self.opener.reader, stores):
             self.check(reader)
             if indices := reader.indices(span):
                 yield reader, indices
 
     def latest(self) -> StoreReader:
-        return self.dataset_reader or StoreReader(Store.open(self.stores[-1].path))
+        return self.dataset_reader or self.opener.reader(self.opener.store(self.stores[-1].path))
 
     def limited(self, span: range) -> range:
         return range(max(span.start, self.limits.start), min(span.stop, self.limits.stop))
@@ -119,7 +121,7 @@ class StoredCamera:
         """Open stores to learn their sizes. One that cannot be opened stops only the questions about its own day."""
         for _, path in stores:
             try:
-                yield Store.open(path)
+                yield self.opener.store(path)
             except TensorbgError as error:
                 if path.is_dir():
                     self.warn(f"The frame size of one day of camera {self.name} is unknown: {error}")
@@ -129,12 +131,12 @@ class StoredCamera:
         seen = set()
         for day, path in self.stores[::-1] if backwards else self.stores:
             if day is None or len(self.stores) == 1:
-                yield Store.open(path)
+                yield self.opener.store(path)
                 continue
             named = self.calendar.span(day, day)
             if named.stop + ZONE_SPREAD < span.start or named.start - ZONE_SPREAD > span.stop:
                 continue
-            store = Store.open(path)
+            store = self.opener.store(path)
             first, last = store.provenance.sources[0], store.provenance.sources[-1]
             if (first, last) in seen:
                 self.warn(f"{path} is left out, because it is a copy of another day of camera {self.name}")

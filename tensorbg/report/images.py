@@ -4,8 +4,10 @@ import base64
 import io
 from collections import defaultdict
 from collections.abc import Generator
+from contextlib import suppress
 from threading import Lock
 
+import av
 import numpy as np
 from PIL import Image
 
@@ -50,6 +52,14 @@ class Stills:
                 reason = UNREADABLE
             yield from [reason] * (len(own) - given)
 
+    def pixel_aspect(self, index: int) -> float:
+        """Return the width of a frame's pixels over their height, or 1 if its footage cannot be read."""
+        numbers = self._frames[index : index + 1]
+        with suppress(TensorbgError, OSError, av.FFmpegError):
+            if self._is_there(int(self._playback.trace(numbers)[0][0])):
+                return float(next(self._playback.displays(numbers)).pixel_aspect)
+        return 1
+
     def _is_there(self, recording: int) -> bool:
         """Look for each recording only once, because checking that it is unchanged may read all of it."""
         with self._locks[recording]:
@@ -61,8 +71,9 @@ class Stills:
         return recording not in self._gone
 
 
-def jpeg_url(rgb: Bytes) -> str:
-    return _data_url(rgb, "jpeg", quality=JPEG_QUALITY, optimize=True)
+def jpeg_url(rgb: Bytes, optimize: bool = True) -> str:
+    """Encode a picture. With `optimize` it takes longer, and is a little smaller."""
+    return _data_url(rgb, "jpeg", quality=JPEG_QUALITY, optimize=optimize)
 
 
 def png_url(rgba: Bytes) -> str:

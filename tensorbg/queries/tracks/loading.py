@@ -22,7 +22,6 @@ from tensorbg_storage.daily import split_date
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.store.labels import LABELS
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.tracks.reading import joined_tracks
 from tensorbg_storage.tracks.updating import has_current_tracks
 
 REACH = 3600 * SECOND  # Stores within this time of a range are read too, for the tracks that cross midnight.
@@ -56,7 +55,7 @@ class CameraTracks:
                     f"{store.folder.path} has no stored tracks, so each question works them out from its masks; "
                     "`tensorbg upgrade` stores them"
                 )
-        tracks = joined_tracks(stores)
+        tracks = camera.opener.tracks(stores)
         columns = {name: column.to_numpy() for name, column in tracks.paths.items()}
         boxes = np.stack([columns[side] for side in SIDES], axis=1, dtype=np.float32)
         paths = Paths(columns["track"], columns["time"], boxes, columns["area"], columns["seen"])
@@ -105,7 +104,7 @@ class CameraTracks:
 
     def by_frames(self, numbers: Integers) -> Iterator[tuple[StoreReader, Integers]]:
         """Yield each store with those of the tracks that have frames in it."""
-        for reader in map(StoreReader, self.stores) if len(numbers) else ():
+        for reader in map(self.camera.opener.reader, self.stores) if len(numbers) else ():
             if len(reader.times) and len(own := numbers[self.within(reader)[numbers]]):
                 yield reader, own
 
