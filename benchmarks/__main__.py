@@ -11,7 +11,7 @@ from benchmarks import footage
 FOLDERS = {
     "timing": ("kernels", "geometry", "speed", "wide", "commands"),
     "scale": ("memory", "archives", "clusters", "dispatch", "endurance", "queries", "counts", "sizes", "view"),
-    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "labels"),
+    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "labels", "reel"),
 }
 PARTS = {part: f"benchmarks.{folder}.{part}" for folder, parts in FOLDERS.items() for part in parts}
 

@@ -15,7 +15,7 @@ INTRODUCTION = """\
 methods' settings, and [Tensor geometry](geometry.md) covers `tensorbg.geometry`. Failures are raised as
 `tensorbg.TensorbgError`. `docs/api.py` writes this page from the code.
 """
-FUNCTIONS = ("run", "segment", "open_results", "sort_files", "save_megadetector", "view")
+FUNCTIONS = ("run", "segment", "open_results", "sort_files", "save_megadetector", "view", "make_reel", "cut_originals")
 FOR_COMMANDS = ("open", "readers", "findings", "event_table")  # These methods of `Results` are not for users.
 LONGEST_LINE = 110
 

@@ -3,10 +3,20 @@
 import wrapt
 
 from tensorbg import accessor
-from tensorbg.api import open_results, run, save_megadetector, segment, sort_files, view
+from tensorbg.api import cut_originals, make_reel, open_results, run, save_megadetector, segment, sort_files, view
 from tensorbg_core.errors import TensorbgError
 
-__all__ = ["TensorbgError", "open_results", "run", "save_megadetector", "segment", "sort_files", "view"]
+__all__ = [
+    "TensorbgError",
+    "cut_originals",
+    "make_reel",
+    "open_results",
+    "run",
+    "save_megadetector",
+    "segment",
+    "sort_files",
+    "view",
+]
 
 # Importing xarray takes a second, so `ds.tensorbg` is registered whenever someone else imports it, before or after us.
 wrapt.register_post_import_hook(accessor.register, "xarray")

@@ -5,7 +5,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tensorbg.keywords import Location, RunKeywords, SegmentKeywords, TimeLike
+from tensorbg.keywords import EventKeywords, Location, RegionLike, RunKeywords, SegmentKeywords, TimeLike
 from tensorbg_core.errors import TensorbgError
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from tensorbg.queries.results import Results
+    from tensorbg.render.originals import SavedOriginals
     from tensorbg.viewer.server import Viewer
     from tensorbg_flows.config.request import Request
 
@@ -166,6 +167,81 @@ def view(
     if browser:
         viewer.open_browser()
     return viewer
+
+
+def make_reel(
+    results: "Results",
+    output: Location,
+    *,
+    plain: bool = False,
+    speed: float | None = None,
+    overwrite: bool = False,
+    region: RegionLike | None = None,
+    ignore: RegionLike | None = None,
+    **rules: Unpack[EventKeywords],
+) -> "pd.DataFrame":
+    """Write one short video in which objects that passed at different times appear together, each with its time.
+
+    Parameters
+    ----------
+    results
+        One camera and a time range, from `open_results`.
+    output
+        The video to write, whose name ends in .mp4, .mov or .mkv. If there is nothing to show, it is not written.
+    plain
+        Show the events as they were, one after another.
+    speed
+        Such as 2 for twice as fast as life. By default, the lowest that fits 75 objects in a minute; with `plain`, 1.
+    overwrite
+        Replace the file even if tensorbg did not write it.
+    region, ignore, **rules
+        Which objects to show, as for `Results.tracks`; with `plain`, which events, as for `Results.events`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each object or event: its `id`, its `start_time`, and `reel_start` and `reel_end` in seconds of the
+        video. Those two are NaN if its footage is gone.
+    """
+    from tensorbg.reel import write_reel
+
+    return write_reel(
+        results, output, plain=plain, speed=speed, overwrite=overwrite, region=region, ignore=ignore, rules=rules
+    )
+
+
+def cut_originals(
+    results: "Results",
+    folder: Location,
+    events: "pd.DataFrame | None" = None,
+    *,
+    show_ignored: bool = False,
+    overwrite: bool = False,
+) -> "SavedOriginals":
+    """Cut a time range out of the recordings without encoding again, with its sound, and list the files' checksums.
+
+    Parameters
+    ----------
+    results
+        The cameras and the time range, from `open_results`.
+    folder
+        It gets a file for each recording in the range, and the list `SHA256SUMS`.
+    events
+        Rows of `Results.events`, to cut in place of the whole range.
+    show_ignored
+        Allow it for a camera that ignores regions. A copy cannot blank them.
+    overwrite
+        Replace files of the same names, even if tensorbg did not write them.
+
+    Returns
+    -------
+    SavedOriginals
+        Its `written` and `kept` are lists of paths, `skipped` has the reason for each recording that could not be cut,
+        and `lines` say what each file holds.
+    """
+    from tensorbg.render.originals import write_originals
+
+    return write_originals(results, folder, events, show_ignored, overwrite)
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":

@@ -15,6 +15,7 @@ from tensorbg.api import request_for
 from tensorbg.cli.commands import evaluate, queries, render, tracks
 from tensorbg.cli.commands.files import files
 from tensorbg.cli.commands.label import label
+from tensorbg.cli.commands.reel import reel
 from tensorbg.cli.commands.report import report
 from tensorbg.cli.commands.view import view
 from tensorbg_core.errors import TensorbgError
@@ -209,6 +210,7 @@ app.command(label)
 app.command(files)
 app.command(render.render)
 app.command(render.clips)
+app.command(reel)
 app.command(render.preview)
 app.command(report)
 app.command(view)

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
+from tensorbg.api import cut_originals
 from tensorbg.cli.options import EVERYTHING, USUAL, Filter, Scope
 from tensorbg_core.errors import PARTIAL, TensorbgError
 from tensorbg_core.plurals import counted
 
 if TYPE_CHECKING:
     from tensorbg.render.clips import SavedClips
+    from tensorbg.render.originals import SavedOriginals
     from tensorbg_core.settings import Settings
 
 MOST_SENSITIVITIES = 8
@@ -57,6 +59,8 @@ def clips(
     *,
     output: Annotated[str, Parameter(alias="-o")],
     best_frame: bool = False,
+    original: bool = False,
+    show_ignored: bool = False,
     ids: Annotated[list[str] | None, Parameter(name="--id")] = None,
     overwrite: bool = False,
     scope: Scope = EVERYTHING,
@@ -72,6 +76,11 @@ def clips(
         The folder for the files, which are named by the events' ids.
     best_frame
         Save the frame with the most foreground as a PNG image, in place of a video.
+    original
+        Copy the recordings without encoding again, with their sound, and write a list of checksums. With --from or
+        --until, and no option that chooses events, all of that range is cut.
+    show_ignored
+        Allow --original for a camera that ignores regions, which a copy cannot blank.
     ids
         Only the event with this id. May be repeated.
     overwrite
@@ -80,12 +89,29 @@ def clips(
     from tensorbg.render import outputs
     from tensorbg.render.clips import with_ids, write_clips
 
+    if original and best_frame:
+        raise TensorbgError("--original copies video and --best-frame saves images; give only one")
+    if show_ignored and not original:
+        raise TensorbgError("--show-ignored is for --original; other clips always blank the ignored regions")
     folder, results = outputs.checked_folder(output), scope.open(store)
+    if original and (scope.since or scope.until) and chosen == USUAL and not ids:
+        return _tell_originals(cut_originals(results, folder, show_ignored=show_ignored, overwrite=overwrite), folder)
     events = with_ids(results.events(**chosen.keywords()), ids)
     if events.empty:
         print("No events.")
         return 0
+    if original:
+        saved = cut_originals(results, folder, events, show_ignored=show_ignored, overwrite=overwrite)
+        return _tell_originals(saved, folder)
     return tell_saved(write_clips(results, events, folder, best_frame, overwrite), folder, sys.stdout)
+
+
+def _tell_originals(done: "SavedOriginals", folder: Path) -> int:
+    for line in done.lines:
+        print(line)
+    status = tell_saved(done, folder, sys.stdout)
+    print("To check the files, run `sha256sum -c SHA256SUMS` in that folder")
+    return status
 
 
 def tell_saved(done: "SavedClips", folder: Path, stream: TextIO) -> int:

@@ -184,7 +184,7 @@ class Demuxer:
         failures = 0
         while failures < _MAX_FAILURES:
             try:
-                for packet in self.container.demux(self.stream):
+                for packet in self._read_packets():
                     self._file.check()
                     if packet.size:
                         failures = 0
@@ -195,6 +195,10 @@ class Demuxer:
                 self._file.check()
                 failures += 1
                 self.failures.append(str(error.strerror))
+
+    def _read_packets(self) -> Iterator[av.Packet]:
+        """Read the video from wherever the file is. A subclass may take other streams along."""
+        return self.container.demux(self.stream)
 
     def _verified(self, packets: Iterator[av.Packet], first: int) -> Iterator[av.Packet]:
         """Yield the packets from number `first`, which starts a group. Each group is checked before any is yielded."""
