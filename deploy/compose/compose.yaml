@@ -52,6 +52,9 @@ services:
   nightly:
     <<: *with-data
     command: [tensorbg, nightly, /etc/tensorbg/cameras.toml]
+    env_file:
+      - {path: s3.env, required: false}
+      - {path: messages.env, required: false} # the variables that `notify` names, which no worker needs
     environment:
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: *password

@@ -136,6 +136,7 @@ spec:
               command: [tensorbg, nightly, /etc/tensorbg/cameras.toml, --once]
               envFrom:
                 - secretRef: {name: tensorbg-s3}
+                - secretRef: {name: tensorbg-messages, optional: true} # the variables that `notify` names
               resources:
                 requests: {cpu: "1", memory: 2Gi}
               securityContext:

@@ -1,6 +1,7 @@
 """The file that lists the cameras of a nightly run."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config.drawings import with_drawings_file
 from tensorbg_flows.config.files import read_toml, spelled
+from tensorbg_flows.config.notifications import NotifyRule, read_rules, without_addresses
 from tensorbg_flows.config.request import FILES, Request, StoreOptions, parse
 from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
 from tensorbg_storage.daily import DATE
@@ -16,7 +18,9 @@ from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.regions import KEYS, read_drawings
 
 SILENT_HOURS = 24
-NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours")  # Every other key is an option of `run`.
+# Every other key is an option of `run`.
+NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours", "label", "notify", "report")
+CAMERA = "{camera}"
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,18 @@ class CameraConfig:
     name: str
     request: Request
     silent_hours: float  # Warn if no new file has come for this long. 0 turns the warning off.
+    label: bool | str = False  # whether to label new objects, or the name or folder of the model to do it with
+    notify: tuple[NotifyRule, ...] = ()
+    page: str | None = None  # the path of its morning report, which may hold {date}
+    is_one_day: bool = False  # If so, this run says nothing of whether the camera as a whole has recovered.
+
+
+@dataclass(frozen=True)
+class MorningReport:
+    """A page, and the cameras that share it."""
+
+    path: str  # It may hold {date}.
+    stores: dict[str, str]  # the template of each camera's stores, by its name
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,7 @@ class NightlyConfig:
     schedule: str | None  # a cron line
     timezone: str | None
     cameras: list[CameraConfig]
+    pages: list[MorningReport]
     subset: str = ""  # the camera and day given to `narrowed`; runs of different subsets may overlap
 
     def narrowed(self, name: str | None, day: str | None, scheduler: str | None) -> "NightlyConfig":
@@ -46,10 +63,12 @@ class NightlyConfig:
 
         def changed(camera: CameraConfig) -> CameraConfig:
             request = replace(camera.request, options=camera.request.options.model_copy(update=changes))
-            return CameraConfig(camera.name, request, 0 if day else camera.silent_hours)
+            hours = 0 if day else camera.silent_hours
+            return replace(camera, request=request, silent_hours=hours, is_one_day=bool(day))
 
         cameras = [changed(camera) for camera in self.cameras if name in (None, camera.name)]
-        return replace(self, cameras=cameras, subset=f"{name or ''}{day or ''}")
+        pages = [page for page in self.pages if not day and name in (None, *page.stores)]
+        return replace(self, cameras=cameras, pages=pages, subset=f"{name or ''}{day or ''}")
 
     def check_schedule(self) -> None:
         if not self.schedule or not self.timezone:
@@ -71,20 +90,34 @@ def read_nightly(path: Path) -> NightlyConfig:
             _camera(name, _merged(shared, with_drawings_file(_spelled(table), path.parent), path.parent), path.parent)
             for name, table in tables.items()
         ]
+        pages = _pages(cameras)
     except TensorbgError as error:
-        raise TensorbgError(f"{path}: {error}") from None
+        raise TensorbgError(f"{path}: {without_addresses(str(error))}") from None
     owners: dict[str, str] = {}
     for camera in cameras:
         if (other := owners.setdefault(camera.request.store, camera.name)) != camera.name:
             raise TensorbgError(f"{path}: cameras {other} and {camera.name} have the same output; give each its own")
-    return NightlyConfig(path, schedule, shared.get("timezone"), cameras)
+    return NightlyConfig(path, schedule, shared.get("timezone"), cameras, pages)
+
+
+def _pages(cameras: list[CameraConfig]) -> list[MorningReport]:
+    pages = []
+    for path in dict.fromkeys(camera.page for camera in cameras if camera.page):
+        sharing = [camera for camera in cameras if camera.page == path]
+        if len({camera.request.options.timezone for camera in sharing}) > 1:
+            raise TensorbgError(
+                f"the cameras of the report {path} differ in their time zones; put {CAMERA} in its path"
+            )
+        pages.append(MorningReport(path, {camera.name: camera.request.store for camera in sharing}))
+    return pages
 
 
 def _merged(shared: dict[str, Any], own: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A camera's own keys replace the shared ones, except that its regions and lines are added to the shared ones."""
+    """A camera's own keys replace the shared ones, except that its regions, lines and `notify` are added to them."""
     both = [key for key in KEYS if key in shared and key in own]
     first, second = (read_drawings({key: table[key] for key in both}, folder) for table in (shared, own))
-    return shared | own | {key: first[key] | second[key] for key in both}
+    rules = (*read_rules(shared.get("notify")), *read_rules(own.get("notify")))
+    return shared | own | {key: first[key] | second[key] for key in both} | {"notify": rules}
 
 
 def _spelled(table: dict[str, Any]) -> dict[str, Any]:
@@ -110,6 +143,8 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
         silent_hours = table.pop("silent_hours", SILENT_HOURS)
         if isinstance(silent_hours, bool) or not isinstance(silent_hours, int | float) or not silent_hours >= 0:
             raise TensorbgError(f"silent_hours={silent_hours}: give a number of hours, or 0 for never")
+        notify, label = table.pop("notify"), _model(table.pop("label", False), folder)
+        page = _page_path(table.pop("report", False), name, folder)
         if run_only := table.keys() & {"overwrite", "prefect", "start"}:
             raise TensorbgError(f"{run_only.pop()} is for `tensorbg run` only")
         if DATE not in output:
@@ -122,4 +157,24 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
         )  # This raises if one is wrong.
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None
-    return CameraConfig(name, replace(request, keeps_settings=True, camera=name), silent_hours)
+    return CameraConfig(name, replace(request, keeps_settings=True, camera=name), silent_hours, label, notify, page)
+
+
+def _model(given: object, folder: Path) -> bool | str:
+    """Read the value of `label`. A model's name looks like a relative path, so a folder that exists comes first."""
+    if isinstance(given, bool):
+        return given
+    if not isinstance(given, str) or not given.strip() or "://" in given:
+        raise TensorbgError(f"label = {given!r}: give true, or the name or the folder of a model in quotes")
+    return str(path) if (path := folder / expand_user(given)).is_dir() else given
+
+
+def _page_path(given: object, camera: str, folder: Path) -> str | None:
+    """Read the value of `report`, which is a page or a folder for pages."""
+    if given is False:
+        return None
+    given = "reports" if given is True else given
+    if not isinstance(given, str) or not given.strip() or "://" in given:
+        raise TensorbgError(f'report = {given!r}: give a place on a disk, such as "reports/{DATE}.html"')
+    path = folder / expand_user(given.replace(CAMERA, re.sub(r"[/\\]", "-", camera)))
+    return os.path.normpath(path if path.suffix.lower() in (".html", ".htm") else path / f"{DATE}.html")

@@ -12,7 +12,8 @@ from tensorbg_core.errors import COMPLETE, TensorbgError
 from tensorbg_flows.cluster.pools import Pools
 from tensorbg_flows.nightly_config import CameraConfig, NightlyConfig, read_nightly
 from tensorbg_flows.prefect.flow import Reporter, check_api, reporting, run_flow
-from tensorbg_flows.run.nightly import AlreadyRunning, CameraReport, run_camera, run_cameras
+from tensorbg_flows.run.follow_up import CameraReport
+from tensorbg_flows.run.nightly import AlreadyRunning, run_camera, run_cameras
 from tensorbg_storage.footage.archive.clock import zone_name
 
 # isort: split

@@ -154,6 +154,7 @@ def deployment_with_a_stuck_slot(api, name):
 
 def test_served_nights_survive_a_stuck_slot_an_overlap_and_an_outage(api, relay, cameras):
     deployment = deployment_with_a_stuck_slot(api, "site-cameras")
+    cameras.write_text(f"report = true\n{cameras.read_text()}")  # The flow must find the steps of the layer above.
 
     def start_night():
         made = call("POST", f"{deployment}/create_flow_run", state={"type": "SCHEDULED"})
@@ -177,6 +178,7 @@ def test_served_nights_survive_a_stuck_slot_an_overlap_and_an_outage(api, relay,
         relay.state = "up"
         assert wait_beyond(night, "RUNNING")["type"] == "COMPLETED"
     assert len(stored_values(cameras.parent / "out/2026-03-01.zarr")["mask"]) == 10
+    assert (cameras.parent / "reports/2026-03-01.html").exists()
 
 
 def test_deploying_prefect_yaml_frees_a_stuck_slot(api, tmp_path):

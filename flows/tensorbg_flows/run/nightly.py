@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 
@@ -17,6 +17,7 @@ from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.cluster.pools import Pool, Pools, Stopped, open_pools
 from tensorbg_flows.nightly_config import CameraConfig, NightlyConfig
 from tensorbg_flows.run.execution import update_days
+from tensorbg_flows.run.follow_up import CameraReport, load_follow_up
 from tensorbg_flows.run.indexing import Indexer
 from tensorbg_flows.run.outcome import Outcome
 from tensorbg_flows.run.stages import explaining_failures
@@ -32,45 +33,29 @@ class AlreadyRunning(TensorbgError):
     """Another run of the same file of cameras has not finished."""
 
 
-@dataclass
-class CameraReport:
-    """What one night did for one camera.
-
-    Damage is a warning only on the night that finds it, so that an old broken file does not spoil every later night.
-    """
-
-    camera: str
-    lines: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    @property
-    def status(self) -> int:
-        return FAILED if self.failures else PARTIAL if self.warnings else COMPLETE
-
-    def __str__(self) -> str:
-        word = {COMPLETE: "complete", PARTIAL: "partial", FAILED: "failed"}[self.status]
-        lines = [*self.failures, *self.warnings, *self.lines] or ["Nothing new."]
-        return "\n  ".join([f"{self.camera}: {word}", *lines])
-
-
 def worst_status(reports: list[CameraReport]) -> int:
     return max((report.status for report in reports), key=[COMPLETE, PARTIAL, FAILED].index)
 
 
 def run_cameras(config: NightlyConfig, run: Callable[[CameraConfig, Pools], CameraReport]) -> list[CameraReport]:
-    """Call `run` for each camera: side by side for those on an existing cluster, and in turn for the others."""
+    """Call `run` for each camera: side by side for those on an existing cluster, and in turn for the others.
+
+    Then write the morning reports.
+    """
     reports: dict[str, CameraReport] = {}
 
     def report(camera: CameraConfig) -> None:
         reports[camera.name] = run(camera, pools)
 
-    with exclusive_run(config), open_pools() as pools, thread_group(CONCURRENT_CAMERAS, pools.stopping) as start:
-        for camera in sorted(config.cameras, key=lambda camera: not camera.request.options.is_clustered):
-            if camera.request.options.is_clustered:
-                start(partial(report, camera))
-            else:
-                report(camera)
+    with exclusive_run(config):
+        with open_pools() as pools, thread_group(CONCURRENT_CAMERAS, pools.stopping) as start:
+            for camera in sorted(config.cameras, key=lambda camera: not camera.request.options.is_clustered):
+                if camera.request.options.is_clustered:
+                    start(partial(report, camera))
+                else:
+                    report(camera)
+        for page in config.pages:
+            load_follow_up().after_night(page, [reports[name] for name in page.stores if name in reports])
     return [reports[camera.name] for camera in config.cameras]
 
 
@@ -82,11 +67,20 @@ def camera_days(config: NightlyConfig) -> Iterator[tuple[date, str]]:
 
 
 def run_camera(camera: CameraConfig, pools: Pools, progress: Progress) -> CameraReport:
-    """Process a camera's outstanding days, and retry after transient errors. Failures go into the report."""
+    """Process a camera's outstanding days, label them and send its messages. Failures go into the report."""
     log.info("Camera %s", camera.name)
+    report = _process(camera, pools, progress)
+    if camera.label or camera.notify:
+        load_follow_up().after_camera(camera, report)
+    return report
+
+
+def _process(camera: CameraConfig, pools: Pools, progress: Progress) -> CameraReport:
+    """Update the camera's stores, and retry after transient errors."""
     report = CameraReport(camera.name)
     for pause in (*RETRY_SECONDS, None):
-        outcome, silence = _attempt(camera, pools.of(camera.request.options), progress)
+        started = time.time()
+        outcome, last_file = _attempt(camera, pools.of(camera.request.options), progress)
         report.lines += [str(summary) for summary in outcome.summaries.values() if summary.computed]
         report.warnings += [line for summary in outcome.summaries.values() for line in summary.news]
         if pause is None or not any(isinstance(error, TransientError) for error in outcome.failures):
@@ -101,23 +95,25 @@ def run_camera(camera: CameraConfig, pools: Pools, progress: Progress) -> Camera
         )
     report.failures = [str(error) for error in outcome.failures]
     report.warnings += outcome.faults
+    silence = 0 if last_file is None else started - last_file
     if camera.silent_hours and silence > 3600 * camera.silent_hours:
+        report.silent_since = last_file
         report.warnings.append(f"it has stopped delivering: no new file for {counted(int(silence / 3600), 'hour')}")
     return report
 
 
-def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outcome, float]:
-    """Return the outcome of one try, and the seconds since the camera's newest file arrived."""
+def _attempt(camera: CameraConfig, pool: Pool, progress: Progress) -> tuple[Outcome, float | None]:
+    """Return the outcome of one try, and the Unix time at which the camera's newest file arrived, if it is known."""
     try:
         with explaining_failures(camera.request.store):
             indexer = Indexer(camera.request, pool.index)
-            silence = indexer.archive.idle_seconds()
-            return update_days(indexer, pool, progress), silence
+            last_file = time.time() - indexer.archive.idle_seconds()
+            return update_days(indexer, pool, progress), last_file
     except TensorbgError as error:
-        return Outcome(failures=[error]), 0
+        return Outcome(failures=[error]), None
     except Exception as error:  # A bug of our own must not stop the other cameras either.
         log.exception("Camera %s failed", camera.name)
-        return Outcome(failures=[TensorbgError(f"{type(error).__name__}: {error}")]), 0
+        return Outcome(failures=[TensorbgError(f"{type(error).__name__}: {error}")]), None
 
 
 @contextmanager
