@@ -9,8 +9,8 @@ from weakref import WeakSet
 import numpy as np
 
 from tensorbg_core.footage import Footage, Frame
+from tensorbg_core.image import run_kernels
 from tensorbg_core.image.components import Components
-from tensorbg_core.image.filters import count_blocks
 from tensorbg_core.image.packed_masks import Mask, TileMask
 from tensorbg_core.image.structure_tensor import COMPONENTS, StructureTensor
 from tensorbg_core.image.tiles import Box
@@ -113,7 +113,7 @@ class Detector:
             warmup = Detector(self.settings.model_copy(update={"segment": 0}), WarmupClip(self.footage.rate))
             list(warmup.run(Box.whole(WarmupClip.shape), range(WarmupClip.count)))
             warmup.model.load_kernels()
-            count_blocks(count_blocks(np.zeros(WarmupClip.shape, np.bool_), 2), 2)  # as storing a shard does
+            run_kernels.load_storing_kernels()
 
     def run(self, tile: Box, frames: range, pulse: Callable[[], None] = lambda: None) -> Generator[Piece, None, None]:
         """Yield a piece for each of `frames`, which lie in one segment. `pulse` is called for each frame read."""

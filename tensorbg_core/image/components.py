@@ -32,7 +32,8 @@ class Components:
 
     def centroids(self) -> NDArray[np.float64]:
         """Return (count, 2) centroids as the mean column and the mean row."""
-        y, x, lengths = self._extents()
+        starts, stops, _ = self.runs.T
+        (y, x), lengths = np.divmod(starts, self._width + 1), stops - starts
         sums = [
             np.bincount(self.runs[:, runs.REGION], lengths * mean, self.count) for mean in (x + (lengths - 1) / 2, y)
         ]
@@ -41,7 +42,3 @@ class Components:
     def paint(self, mask: Mask, chosen: Mask, value: bool = True) -> None:
         """Set the pixels of the chosen components in a contiguous mask."""
         runs.paint(self.runs, chosen, value, mask)
-
-    def _extents(self) -> tuple[NDArray[np.int64], ...]:
-        starts, stops, _ = self.runs.T
-        return *np.divmod(starts, self._width + 1), stops - starts

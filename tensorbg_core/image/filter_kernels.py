@@ -6,11 +6,15 @@ and every constant is a float32, since any other would widen the arithmetic.
 
 from typing import Any
 
+import numpy as np
 from numba import float32
 from numpy.typing import NDArray
 
 from tensorbg_core.image.feature_kernels import Floats
-from tensorbg_core.simd.compiler import inner, kernel
+from tensorbg_core.simd.compiler import inner, kernel, unrolled
+from tensorbg_core.simd.lanes import Lanes, Memory, total
+
+WORD_RUN = 16  # squares that `word_means` takes at once
 
 
 @inner
@@ -63,6 +67,29 @@ def block_sums(
         row = out[i]
         for x in range(len(row)):
             row[x] = float32(line[x]) * float32(scale) + float32(offset)
+
+
+@unrolled(WORD_RUN)
+def _word_means(words: Memory, y: Lanes, x: Lanes, out: Memory) -> None:
+    size = words.dtype.itemsize
+    even_bytes = int("00ff" * (size // 2), 16)
+    rows = [words.at(y * size + row, x).load() for row in range(size)]
+    sums = total((row & even_bytes) + ((row >> 8) & even_bytes) for row in rows)  # in each 16 bits of a word
+    for bits in (32, 16):
+        if bits < 8 * size:
+            sums = sums + (sums >> bits)
+    out.at(y, x).store((sums + size**2 // 2) >> int(np.log2(size**2)))
+
+
+@kernel
+def word_means(words: NDArray[Any], out: NDArray[np.uint8]) -> None:
+    """Fill `out` with the rounded means of squares of bytes, each of whose rows is one word of 2, 4 or 8 bytes.
+
+    This reads each frame once, where `block_sums` makes several passes. `out` is at least `WORD_RUN` wide.
+    """
+    for y in range(len(out)):
+        for x in range(0, out.shape[1], WORD_RUN):
+            _word_means(words, y, min(x, out.shape[1] - WORD_RUN), out)
 
 
 @kernel

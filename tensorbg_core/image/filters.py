@@ -9,6 +9,8 @@ from tensorbg_core.footage import Bytes
 from tensorbg_core.image import filter_kernels as filters
 from tensorbg_core.image.feature_kernels import Floats
 
+WORD_SIZES = 2, 4, 8  # bytes that the processor can take as one number
+
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Return a contiguous, read-only view. numba would compile a kernel again for each other kind of array."""
@@ -39,8 +41,23 @@ def shrink_bytes(picture: Bytes, size: int, out: Bytes, doubled: bool = False) -
     """Fill `out` with the rounded means of squares of `size` pixels. If `doubled`, a value stands for 2x2 pixels."""
     if size == 1 and not doubled:
         out[:] = picture[..., : out.shape[-2], : out.shape[-1]]
+    elif size in WORD_SIZES and not doubled and _is_tiled(picture, size, out):
+        filters.word_means(frozen(picture).view(f"u{size}"), out)
     else:
         _block_sums(picture, size, 1 / size**2, 0.5, out, doubled)
+
+
+def _is_tiled(picture: Bytes, size: int, out: Bytes) -> bool:
+    """Tell whether one plane is made of whole squares, and is wide enough for `word_means`."""
+    return picture.shape == (len(out) * size, out.shape[-1] * size) and out.shape[-1] >= filters.WORD_RUN
+
+
+def load_word_kernels() -> None:
+    """Call the kernels that tiny pictures do not reach."""
+    for size in WORD_SIZES:
+        shrink_bytes(
+            np.zeros((size, size * filters.WORD_RUN), np.uint8), size, np.empty((1, filters.WORD_RUN), np.uint8)
+        )
 
 
 def count_blocks(counts: NDArray[Any], size: int) -> Floats:
@@ -84,7 +101,7 @@ def enlarge(cells: NDArray[np.bool_], stride: int, shape: tuple[int, ...], shift
         return cells
     if shift:
         cells = np.pad(cells, ((0, 1), (0, 1)), "edge")
-    if stride in (2, 4, 8):  # widening each byte is ten times as fast as repeating it
+    if stride in WORD_SIZES:  # widening each byte is ten times as fast as repeating it
         wide = np.multiply(cells, int("01" * stride, 16), dtype=f"u{stride}", order="C").view(np.bool_)
     else:
         wide = cells.repeat(stride, axis=1)

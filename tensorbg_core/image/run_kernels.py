@@ -105,7 +105,37 @@ def paint(runs: Runs, chosen: NDArray[np.bool_], value: bool, mask: NDArray[np.b
 
 
 @kernel
-def bound(runs: NDArray[np.int64], width: int, boxes: NDArray[np.int64]) -> None:
+def paint_blocks(
+    runs: Runs, width: int, slot: int, value: bool, blocks: NDArray[np.bool_], touched: NDArray[np.bool_]
+) -> None:
+    """Set the runs' pixels in one frame of `blocks`, which is (block row, block column, slot, row, column).
+
+    The blocks that they reach get the same value in `touched`.
+    """
+    rows, columns = blocks.shape[3:]
+    for run in range(len(runs)):
+        y, left, right = extent(runs, run, width)
+        for block in range(left // columns, (right - 1) // columns + 1):
+            touched[y // rows, block] = value
+            row = blocks[y // rows, block, slot, y % rows, max(left - block * columns, 0) : right - block * columns]
+            for place in range(len(row)):
+                row[place] = value
+
+
+@kernel
+def count_squares(runs: Runs, width: int, side: int, counts: NDArray[np.uint32]) -> None:
+    """Add to `counts` the number of the runs' pixels in each square of `side` pixels."""
+    for run in range(len(runs)):
+        y, left, right = extent(runs, run, width)
+        row = counts[y // side, left // side : (right - 1) // side + 1]
+        for place in range(len(row)):
+            row[place] += side
+        row[0] -= left % side
+        row[-1] -= -right % side
+
+
+@kernel
+def bound(runs: Runs, width: int, boxes: NDArray[np.int64]) -> None:
     """Grow boxes, which begin as zeros, around the runs of their components. Runs come from the top down."""
     for run in range(len(runs)):
         y, left, right = extent(runs, run, width)
@@ -113,3 +143,10 @@ def bound(runs: NDArray[np.int64], width: int, boxes: NDArray[np.int64]) -> None
         if box[3] == 0:
             box[0], box[1] = left, y
         box[0], box[2], box[3] = min(box[0], left), max(box[2], right), y + 1
+
+
+def load_storing_kernels() -> None:
+    """Call, on no runs, the kernels that only the storing of masks reaches."""
+    runs = np.zeros((0, 3), np.int64)
+    paint_blocks(runs, 1, 0, True, np.zeros((1,) * 5, np.bool_), np.zeros((1, 1), np.bool_))
+    count_squares(runs, 1, 1, np.zeros((1, 1), np.uint32))

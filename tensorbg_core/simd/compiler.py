@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, njit, types
-from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numpy.typing import DTypeLike, NDArray
 
 from tensorbg_core.simd.lanes import Lanes, Memory
@@ -81,6 +81,11 @@ class Static:
         """The block width of the formulas that take this argument, if not their own."""
         return None
 
+    @property
+    def _numba_type_(self) -> "_StaticType":
+        """numba's dispatcher reads this attribute. Its general way to find a type takes twenty times as long."""
+        return _static_type(self)
+
 
 class _StaticType(types.Dummy):
     def __init__(self, value: Static) -> None:
@@ -89,7 +94,7 @@ class _StaticType(types.Dummy):
 
 
 register_model(_StaticType)(models.OpaqueModel)
-typeof_impl.register(Static)(lambda value, _: _StaticType(value))
+_static_type = cache(_StaticType)
 unbox(_StaticType)(lambda _type, _object, c: NativeValue(c.context.get_dummy_value()))
 
 

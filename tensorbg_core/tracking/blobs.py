@@ -34,14 +34,16 @@ LUMA_BLACK, NO_CHROMA = 16, 128
 RGB_OF_YUV = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]])  # ITU-R BT.601
 
 
-def find_blobs(index: int, mask: Mask, log_tensors: LogTensors | None = None, familiar: Shares | None = None) -> Blobs:
-    """List the blobs of the (rows, columns) mask of the frame with this index.
+def find_blobs(
+    index: int, pieces: Components, log_tensors: LogTensors | None = None, familiar: Shares | None = None
+) -> Blobs:
+    """List the blobs of the frame with this index, given the components of its mask.
 
     `log_tensors` are their `mean_log_tensors`, and `familiar` are the `blob_shares` of scenery that other clips know.
     """
-    regions, kept = _largest(mask)
+    kept = _largest(pieces)
     blobs = np.empty(len(kept), BLOB)
-    blobs["index"], blobs["box"], blobs["area"] = index, regions.boxes()[kept], regions.areas[kept]
+    blobs["index"], blobs["box"], blobs["area"] = index, pieces.boxes()[kept], pieces.areas[kept]
     blobs["log_tensor"] = np.nan if log_tensors is None else log_tensors
     blobs["familiar"] = np.nan if familiar is None else familiar
     return blobs
@@ -49,8 +51,9 @@ def find_blobs(index: int, mask: Mask, log_tensors: LogTensors | None = None, fa
 
 def blob_shares(mask: Mask, marked: Mask) -> Shares:
     """Return for each blob of a mask the share of its pixels that are `marked`."""
-    regions, kept = _largest(mask)
-    return (regions.sums(marked) / regions.areas)[kept].astype(np.float32)
+    pieces = Components(mask)
+    kept = _largest(pieces)
+    return (pieces.sums(marked) / pieces.areas)[kept].astype(np.float32)
 
 
 def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> LogTensors:
@@ -59,8 +62,9 @@ def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> Lo
     Returns the means' logarithms as (blobs, 15), scaled so that plain distances between them are Log-Euclidean.
     Only foreground pixels that are not `hidden` are read, and a blob with none of those gets NaN.
     """
-    regions, kept = _largest(mask)
-    if not len(boxes := regions.boxes()[kept]):
+    pieces = Components(mask)
+    kept = _largest(pieces)
+    if not len(boxes := pieces.boxes()[kept]):
         return np.empty((0, len(COMPONENTS)), np.float32)
     picture, used = np.empty((PADDED, len(boxes), PADDED, 3), np.uint8), np.empty((PADDED, len(boxes), PADDED), bool)
     _thumbnails(*frame.yuv(), mask if hidden is None else mask & ~hidden, boxes, picture, used)
@@ -72,10 +76,9 @@ def mean_log_tensors(frame: Frame, mask: Mask, hidden: Mask | None = None) -> Lo
         return (sums / weights.sum(axis=(0, 2))).T.astype(np.float32)
 
 
-def _largest(mask: Mask) -> tuple[Components, Integers]:
-    """Return a mask's components, and the rising numbers of those that are blobs: all, or the largest of too many."""
-    regions = Components(mask)
-    return regions, np.sort(np.argsort(-regions.areas, kind="stable")[:MOST_BLOBS])
+def _largest(pieces: Components) -> Integers:
+    """Return the rising numbers of the components that are blobs: all, or the largest of too many."""
+    return np.sort(np.argsort(-pieces.areas, kind="stable")[:MOST_BLOBS])
 
 
 @kernel

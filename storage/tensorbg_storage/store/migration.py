@@ -35,11 +35,12 @@ def absent_variables(store_format: int) -> set[str]:
 
 def summary_files(layout: Layout, frames: range, files: dict[str, bytes]) -> dict[str, bytes]:
     """The files of `foreground_count` and `heat` for a shard, worked out from the files of its masks."""
-    from tensorbg_storage.store.shard import Summaries, decode_shard  # It imports numba, which is slow.
+    from tensorbg_core.image.components import Components  # These import numba, which is slow.
+    from tensorbg_storage.store.shard import Summaries, decode_shard
 
     summaries = Summaries(layout, frames)
     for result in decode_shard(layout, frames, files) if files else ():
-        summaries.add(result.frame, result.mask)
+        summaries.add(result.frame, Components(result.mask))
     return {key: bytes(content) for key, content in summaries.take().items()}
 
 

@@ -18,6 +18,7 @@ METADATA = "zarr.json"
 
 SHARD_FRAMES = 300  # the frames that are written, receipted and published together
 CHUNK_FRAMES = 20  # the frames that a reader must decompress to see one
+ZSTD_LEVEL = 1  # the fastest levels are no faster on masks, and their files are twice as large
 MASK_BLOCK = (540, 960)  # smaller blocks make a day of footage slow to open with Dask
 FIELD_BLOCK = (270, 480)  # 8 MB of float32
 COORDINATE_CHUNK = 2**17  # the coordinates are known in advance and always read whole
@@ -241,7 +242,7 @@ def _metadata_text(name: str, dated: bool, chunks: tuple[int, ...], shards: tupl
         shards=shards,
         dtype=variable.dtype,
         fill_value=np.nan if variable.dtype == "float32" else None,
-        compressors=ZstdCodec(level=1, checksum=True),
+        compressors=ZstdCodec(level=ZSTD_LEVEL, checksum=True),
         dimension_names=variable.dimensions,
         attributes={"long_name": variable.meaning, **(attributes or {})},
     )

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.detector import Result
-from tensorbg_core.image.filters import count_blocks
-from tensorbg_core.image.tiles import split
+from tensorbg_core.image.components import Components
+from tensorbg_core.image.run_kernels import count_squares
 from tensorbg_core.tracking.blobs import BLOB, find_blobs
 from tensorbg_storage.backends.folder import RECEIPTS, Folder
+from tensorbg_storage.store.mask_files import MaskFiles
 from tensorbg_storage.store.receipts import Receipt, standing_key, write_receipt
-from tensorbg_storage.store.schema import CELL_BLOCKS, CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
+from tensorbg_storage.store.schema import CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
 
 # The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
@@ -30,8 +31,8 @@ def shard_memory(layout: Layout) -> int:
     """The most bytes that `write_shard` holds, beyond the frame that it is given."""
     area, block = layout.shape[0] * layout.shape[1], layout.mask_block[0] * layout.mask_block[1]
     encoded = WORST_BYTES_A_PIXEL * min(SHARD_FRAMES, layout.count)
-    # Zarr copies a chunk twice, and the encoded shard of a block twice, while it adds the one to the other.
-    return int((CHUNK_FRAMES + encoded) * (area + 2 * block)) + 2 * layout.field_bytes
+    # The compressor reserves room for a whole chunk, and the encoded chunks are held twice while they are joined.
+    return int(CHUNK_FRAMES * (area + block) + 2 * encoded * area) + 2 * layout.field_bytes
 
 
 def write_shard(
@@ -44,7 +45,7 @@ def write_shard(
         folder.write(files, check=check)
         checksums.update({key: zlib.crc32(content) for key, content in files.items()})
 
-    masks, summaries = _Masks(layout, shard), Summaries(layout, shard)
+    masks, summaries = MaskFiles(layout, shard), Summaries(layout, shard)
     arrays = {name: MemoryArray(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
     valid, blobs = np.zeros(len(shard), bool), [np.empty(0, BLOB)]
     standing: dict[int, list[list[int]]] = {}
@@ -52,28 +53,31 @@ def write_shard(
         if result.frame != frame:
             raise ValueError(f"got the result of frame {result.frame} in place of frame {frame}")
         valid[frame - shard.start] = result.valid
-        if masks.add(frame, result.mask):
-            summaries.add(frame, result.mask)
+        pieces = Components(result.mask)
+        masks.add(frame, pieces.runs)
+        if pieces.count:
+            summaries.add(frame, pieces)
             if result.valid:
-                blobs.append(find_blobs(frame, result.mask, result.blob_tensors, result.familiar))
+                blobs.append(find_blobs(frame, pieces, result.blob_tensors, result.familiar))
         if result.standing is not None:
             standing[frame] = result.standing.astype(int).tolist()
         for name, field in result.fields.items():
             arrays[name].array[frame // layout.tensor_every] = field
             write(arrays[name].take())
 
+    foreground = summaries.foreground()
     arrays["valid"].array[shard.start : shard.stop] = valid
-    arrays["foreground_fraction"].array[shard.start : shard.stop] = masks.counts / np.prod(layout.shape)
-    files = masks.encoded.take() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take()
+    arrays["foreground_fraction"].array[shard.start : shard.stop] = foreground / np.prod(layout.shape)
+    files = masks.files() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take()
     if standing:
         files[standing_key(shard)] = memoryview(json.dumps(standing).encode())
     write(files | {blobs_key(shard): memoryview(zlib.compress(np.concatenate(blobs).tobytes(), 1))})
     # Files of zeros are not stored, so one that an earlier attempt left may not have been written over.
-    sparse = ["mask"] if masks.counts.any() else ["mask", "foreground_count", "heat"]
+    sparse = ["mask"] if foreground.any() else ["mask", "foreground_count", "heat"]
     present = (key for name in sparse for key in folder.keys(f"{name}/c/{shard.start // SHARD_FRAMES}"))
     if stale := [key for key in present if key not in checksums]:
         replace(folder, guard=check or folder.guard).remove(*stale)
-    receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(masks.counts.sum()), checksums)
+    receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(foreground.sum()), checksums)
     write_receipt(folder, receipt, check)
     return receipt
 
@@ -88,51 +92,28 @@ def decode_shard(layout: Layout, frames: range, files: Mapping[str, bytes]) -> I
             yield Result(frame, bool(valid), mask, {name: arrays[name][frame // layout.tensor_every] for name in names})
 
 
-class _Masks:
-    """Gathers masks into whole chunks, each contiguous, so that Zarr compresses them without a copy."""
-
-    def __init__(self, layout: Layout, shard: range) -> None:
-        self.encoded = MemoryArray(layout, "mask")
-        self.counts = np.zeros(len(shard), np.int64)
-        self._shard = shard
-        self._chunks = {
-            box: np.empty((CHUNK_FRAMES, *box.shape), bool) for box in split(layout.shape, layout.mask_block)
-        }
-        self._occupied = dict.fromkeys(self._chunks, 0)
-
-    def add(self, frame: int, mask: NDArray[np.bool_]) -> int:
-        """Take the next mask, and return its number of foreground pixels."""
-        slot = frame % CHUNK_FRAMES
-        for box, chunk in self._chunks.items():
-            chunk[slot] = mask[box.slices]
-            count = int(np.count_nonzero(chunk[slot]))
-            self.counts[frame - self._shard.start] += count
-            self._occupied[box] += count
-        if slot == CHUNK_FRAMES - 1 or frame == self._shard[-1]:
-            for box, chunk in self._chunks.items():
-                if self._occupied[box]:  # a chunk that is not stored reads as False
-                    self.encoded.array[(slice(frame - slot, frame + 1), *box.slices)] = chunk[: slot + 1]
-                self._occupied[box] = 0
-        return int(self.counts[frame - self._shard.start])
-
-
 class Summaries:
     """Adds up `foreground_count` and `heat`, which let queries pass over most masks."""
 
     def __init__(self, layout: Layout, shard: range) -> None:
         self._layout, self._shard = layout, shard
-        self._counts = np.zeros((len(shard), *layout.every(layout.cell)), np.uint16)
-        self._heat = np.zeros(layout.every(layout.block), np.float32)  # exact, as its sums stay far below 2²⁴
+        self._counts = np.zeros((len(shard), *layout.every(layout.cell)), np.uint32)
+        self._heat = np.zeros(layout.every(layout.block), np.uint32)
 
-    def add(self, frame: int, mask: NDArray[np.bool_]) -> None:
-        blocks = count_blocks(mask, self._layout.block)
-        self._heat += blocks
-        self._counts[frame - self._shard.start] = count_blocks(blocks, CELL_BLOCKS)
+    def add(self, frame: int, pieces: Components) -> None:
+        """Count the foreground of a frame, given the components of its mask."""
+        layout = self._layout
+        count_squares(pieces.runs, layout.shape[1], layout.block, self._heat)
+        count_squares(pieces.runs, layout.shape[1], layout.cell, self._counts[frame - self._shard.start])
+
+    def foreground(self) -> NDArray[np.int64]:
+        """Return the number of foreground pixels in each frame."""
+        return self._counts.sum(axis=(1, 2), dtype=np.int64)
 
     def take(self) -> dict[str, memoryview]:
         if not self._heat.any():
             return {}
         counts, heat = MemoryArray(self._layout, "foreground_count"), MemoryArray(self._layout, "heat")
-        counts.array[self._shard.start : self._shard.stop] = self._counts
-        heat.array[self._shard.start // SHARD_FRAMES] = self._heat.astype(np.uint32)
+        counts.array[self._shard.start : self._shard.stop] = self._counts.astype(np.uint16)
+        heat.array[self._shard.start // SHARD_FRAMES] = self._heat
         return counts.take() | heat.take()

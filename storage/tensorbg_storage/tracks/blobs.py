@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 
+from tensorbg_core.image.components import Components
 from tensorbg_core.tracking.blobs import BLOB, Blobs, find_blobs
 from tensorbg_storage.store.reading import CheckedFiles, read_checked
 from tensorbg_storage.store.schema import SHARD_FRAMES
@@ -24,5 +25,5 @@ def read_blobs(files: CheckedFiles, frames: range) -> Blobs:
         log.warning("%s/%s is %s, so those frames are tracked without appearance", files.folder.path, key, faults[key])
     number = frames.start // SHARD_FRAMES
     results = decode_shard(files.layout, frames, files.of_variable("mask", number) | files.of_variable("valid", number))
-    listed = (find_blobs(result.frame, result.mask) for result in results if result.valid)
+    listed = (find_blobs(result.frame, Components(result.mask)) for result in results if result.valid)
     return np.concatenate([np.empty(0, BLOB), *listed])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.footage import Bytes, Footage, Frame
-from tensorbg_core.image.filters import enlarge
+from tensorbg_core.image.filters import enlarge, load_word_kernels
 from tensorbg_core.image.packed_masks import Mask
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.methods.base import DECODE_NS, Detection, Model, Unit
@@ -136,6 +136,7 @@ class LookaheadModel(Model):
         refined(np.ones(cells.shape[1:], np.bool_), cells[Y], cells[Y], pixels, 4, 1)
         stabiliser.load_kernels(cells)
         familiar.load_kernels(cells)
+        load_word_kernels()
 
     def memory(self, tile: Box) -> int:
         cell_bytes = SAMPLE_BYTES * SAMPLES + (PEER_BYTES if self.footage.gaps.resumes else 0)

@@ -10,6 +10,8 @@ from tensorbg_core.footage import Bytes
 from tensorbg_core.methods.lookahead.constants import FAINT, PIXEL_WEIGHT
 from tensorbg_core.simd.compiler import inner, kernel
 
+Square = tuple[float, float, float, float]  # the values of 2x2 cells, row by row
+
 
 @inner
 def _contrast(mask: NDArray[np.bool_], luma: Bytes, ground: Bytes, row: int, column: int) -> tuple[float, float]:
@@ -24,9 +26,14 @@ def _contrast(mask: NDArray[np.bool_], luma: Bytes, ground: Bytes, row: int, col
 
 
 @inner
-def _interpolate(cells: NDArray[Any], y: int, x: int, down: float, right: float) -> float:
-    upper = float32(cells[y, x]) + (float32(cells[y, x + 1]) - float32(cells[y, x])) * right
-    lower = float32(cells[y + 1, x]) + (float32(cells[y + 1, x + 1]) - float32(cells[y + 1, x])) * right
+def _square(cells: NDArray[Any], y: int, x: int) -> Square:
+    return float32(cells[y, x]), float32(cells[y, x + 1]), float32(cells[y + 1, x]), float32(cells[y + 1, x + 1])
+
+
+@inner
+def _interpolate(square: Square, down: float, right: float) -> float:
+    top_left, top_right, bottom_left, bottom_right = square
+    upper, lower = top_left + (top_right - top_left) * right, bottom_left + (bottom_right - bottom_left) * right
     return upper + (lower - upper) * down
 
 
@@ -54,6 +61,7 @@ def refine(
         contrast, clutter = _contrast(mask, luma, ground, row, column)
         weight = float32(PIXEL_WEIGHT) * contrast**2 / (contrast**2 + clutter**2 + float32(FAINT**2))
         reach = float32(1) / contrast if contrast else float32(0)
+        grounds, inside = _square(ground, row, column), _square(mask, row, column)
         top, left = row * size + size // 2, column * size + size // 2
         for y in range(top, min(top + size, len(out))):
             line = pixels[min(y * stride + stride // 2, len(pixels) - 1)]
@@ -61,9 +69,5 @@ def refine(
             for x in range(left, min(left + size, out.shape[1])):
                 right = (float32(x) + float32(0.5)) * step - float32(column + 0.5)
                 value = float32(line[min(x * stride + stride // 2, len(line) - 1)])
-                share = min(
-                    max((value - _interpolate(ground, row, column, down, right)) * reach, float32(0)), float32(1)
-                )
-                out[y, x] = _interpolate(mask, row, column, down, right) + weight * (share - float32(0.5)) > float32(
-                    0.5
-                )
+                share = min(max((value - _interpolate(grounds, down, right)) * reach, float32(0)), float32(1))
+                out[y, x] = _interpolate(inside, down, right) + weight * (share - float32(0.5)) > float32(0.5)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from tensorbg_core.image.components import Components
 from tensorbg_core.image.structure_tensor import StructureTensor
 from tensorbg_core.tracking import blobs as blob_module
 from tensorbg_core.tracking.blobs import find_blobs, mean_log_tensors
@@ -34,7 +35,7 @@ def clock_for(count, rate=10, times=None):
 
 
 def linked(masks, clock=None, look=None):
-    blobs = np.concatenate([find_blobs(number, mask) for number, mask in enumerate(masks)])
+    blobs = np.concatenate([find_blobs(number, Components(mask)) for number, mask in enumerate(masks)])
     if look:
         blobs["log_tensor"] = np.array([look(blob["index"], blob["box"]) for blob in blobs])[:, None]
     return link(blobs, clock or clock_for(len(masks)), SHAPE)
@@ -56,7 +57,7 @@ def journeys(tracks):
 def test_blobs_are_those_that_scipy_labels():
     mask = np.random.default_rng(0).random((30, 45)) < 0.4
     labels, count = ndimage.label(mask)
-    blobs = find_blobs(7, mask)
+    blobs = find_blobs(7, Components(mask))
     assert blobs["box"].tolist() == [[x.start, y.start, x.stop, y.stop] for y, x in ndimage.find_objects(labels)]
     assert blobs["area"].tolist() == np.bincount(labels.ravel())[1:].tolist()
     assert blobs["index"].tolist() == [7] * count
@@ -65,7 +66,7 @@ def test_blobs_are_those_that_scipy_labels():
 def test_of_too_many_blobs_the_largest_are_kept():
     mask = np.zeros(SHAPE, bool)
     mask[:60:2, ::2] = mask[100:110, 5:15] = True
-    blobs = find_blobs(0, mask)
+    blobs = find_blobs(0, Components(mask))
     assert (len(blobs), blobs["area"].max()) == (blob_module.MOST_BLOBS, 100)
 
 

@@ -3,7 +3,8 @@
 The features of all other blocks are 0, as they were in training. So the work grows with what happens in the frame.
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from tensorbg_core.methods.lookahead.constants import SCORE_BLOCK
 from tensorbg_core.methods.lookahead.score import network_kernels as kernels
 from tensorbg_core.methods.lookahead.score.evidence_kernels import PLANES
-from tensorbg_core.methods.lookahead.score.network_kernels import FINEST_CHANNELS, Convolution, Shorts, spans_of
+from tensorbg_core.methods.lookahead.score.network_kernels import FINEST_CHANNELS, Convolution, Shorts, Spans, spans_of
 from tensorbg_core.simd.compiler import aligned, round_up
 
 UNSCORED = -127  # the score of cells in blocks that are skipped
@@ -69,15 +70,34 @@ def new_inputs(shape: tuple[int, ...]) -> NDArray[np.int32]:
     return aligned((*(round_up(length, SCORE_BLOCK) for length in shape), len(PLANES) // 2), np.int32)
 
 
+class _Step(NamedTuple):
+    """A layer's kernels, bound to its weights and features. They lack only the blocks to work on."""
+
+    convolve: Callable[[Spans, Spans], None]
+    add: Callable[[Spans], None] | None
+
+
 class Network:
     """Scores frames of (rows, columns) cells, one after another. Write a frame's evidence to `inputs` first."""
 
     def __init__(self, weights: Weights, shape: tuple[int, int]) -> None:
         self.inputs, self._shape = new_inputs(shape), shape
         rows, columns = (length // SCORE_BLOCK for length in self.inputs.shape[:2])
-        self._features = [aligned((rows * n.side + 2, columns * n.side + 2, n.outputs), np.int16) for n in LAYERS]
-        self._weights = [layer._replace(weights=_paired(layer.weights)) for layer in weights[:-1]]
-        self._last = weights[-1]
+        self._steps: list[_Step] = []
+        source, by_side = self.inputs, {}
+        for layer, (values, bias, shift) in zip(LAYERS, weights[:-1], strict=True):
+            out = aligned((rows * layer.side + 2, columns * layer.side + 2, layer.outputs), np.int16)
+            geometry = layer.side, layer.run, layer.stride, 1 if layer.size == 2 else 0
+            convolve = partial(kernels.convolve, layer, geometry, source, _paired(values), bias, shift, out)
+            by_side[layer.side] = features = out
+            add = None
+            if not layer.rectified:
+                features = by_side[2 * layer.side]
+                add = partial(kernels.add_enlarged, out, layer.side, features)
+            self._steps.append(_Step(convolve, add))
+            source = features.view(np.int32)
+        values, bias, shift = weights[-1]
+        self._last_layer = partial(kernels.score, features, values[..., 0], int(bias[0]), shift)
         self._scores = np.empty(self.inputs.shape[:2], np.int16)
         self._used = np.zeros((rows, columns), np.bool_)  # the blocks whose features are not 0
 
@@ -85,19 +105,12 @@ class Network:
         """Score the cells of the marked blocks, from -127 to 127. Others get `UNSCORED`. The array is used again."""
         spans, stale = spans_of(blocks), spans_of(self._used & ~blocks)
         self._used[:] = blocks
-        source, by_side = self.inputs, {}
-        for layer, (weights, bias, shift), out in zip(LAYERS, self._weights, self._features, strict=True):
-            kernels.clear(out, layer.side, stale)
-            geometry = layer.side, layer.run, layer.stride, 1 if layer.size == 2 else 0
-            kernels.convolve(layer, geometry, source, weights, bias, shift, spans, out)
-            by_side[layer.side] = features = out
-            if not layer.rectified:
-                features = by_side[2 * layer.side]
-                kernels.add_enlarged(out, layer.side, spans, features)
-            source = features.view(np.int32)
+        for convolve, add in self._steps:
+            convolve(spans, stale)
+            if add:
+                add(spans)
         self._scores.fill(UNSCORED)
-        weights, bias, shift = self._last
-        kernels.score(features, weights[..., 0], int(bias[0]), shift, spans, self._scores)
+        self._last_layer(spans, self._scores)
         return self._scores[: self._shape[0], : self._shape[1]]
 
 

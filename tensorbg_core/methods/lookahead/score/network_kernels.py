@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.methods.lookahead.constants import SCORE_BLOCK
-from tensorbg_core.simd.compiler import Static, kernel, unrolled
+from tensorbg_core.simd.compiler import Static, inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory, clip, total
 from tensorbg_core.simd.numba_internals import alloca_once_value, for_range, intp_t
 
@@ -50,8 +50,21 @@ class Convolution(Static):
 
 def spans_of(blocks: NDArray[np.bool_]) -> Spans:
     """Return the runs of marked blocks. Working along them is much kinder to the caches than working block by block."""
-    rows, edges = np.diff(blocks, prepend=False, append=False).nonzero()
-    return np.column_stack([rows[::2], edges[::2], edges[1::2]])
+    spans = np.empty((blocks.size, 3), np.int64)
+    return spans[: _find_spans(blocks, spans)]
+
+
+@kernel
+def _find_spans(blocks: NDArray[np.bool_], spans: Spans) -> int:
+    count = 0
+    for row in range(len(blocks)):
+        for column in range(blocks.shape[1]):
+            if blocks[row, column]:
+                if column == 0 or not blocks[row, column - 1]:
+                    spans[count, 0], spans[count, 1] = row, column
+                    count += 1
+                spans[count - 1, 2] = column + 1
+    return count
 
 
 def _pair_sums(values: Lanes) -> Lanes:
@@ -86,6 +99,17 @@ def _convolve_run(
     out.write(clip(replace(first, value=builder.load(held)) >> shift, least, LARGEST_FEATURE) for held in sums)
 
 
+@inner
+def _clear(features: Shorts, side: int, spans: Spans) -> None:
+    """Set the features of some blocks to 0."""
+    flat = features.reshape(len(features), -1)
+    for row, first, stop in spans:
+        for y in range(row * side, (row + 1) * side):
+            values = flat[y + 1, (first * side + 1) * features.shape[2] :]
+            for k in range((stop - first) * side * features.shape[2]):
+                values[k] = 0
+
+
 @kernel
 def convolve(
     layer: Convolution,
@@ -94,15 +118,17 @@ def convolve(
     weights: Shorts,
     bias: NDArray[np.int32],
     shift: int,
-    spans: Spans,
     out: Shorts,
+    spans: Spans,
+    stale: Spans,
 ) -> None:
-    """Write (bias + the convolution) >> shift, clipped.
+    """Write (bias + the convolution) >> shift, clipped, to the blocks in `spans`, and 0 to the `stale` ones.
 
     `geometry` repeats the layer's side, run and stride for the loops, and adds the first row and column to read.
     `pairs` is the input viewed as int32, and `weights` is (size, size · inputs / 2, outputs, 2).
     """
     side, run, stride, start = geometry
+    _clear(out, side, stale)
     for row, first, stop in spans:
         for y in range(row * side, (row + 1) * side):
             for x in range(first * side, stop * side, run):
@@ -121,7 +147,7 @@ def _add_to_square(coarse: Memory, fine: Memory, y: Lanes, x: Lanes, channel: La
 
 
 @kernel
-def add_enlarged(coarse: Shorts, side: int, spans: Spans, fine: Shorts) -> None:
+def add_enlarged(coarse: Shorts, side: int, fine: Shorts, spans: Spans) -> None:
     """Add each coarse point to its 2x2 fine points, and make negative results 0. Here `side` is the coarse one."""
     for row, first, stop in spans:
         for y in range(row * side, (row + 1) * side):
@@ -149,14 +175,3 @@ def score(features: Shorts, weights: Shorts, bias: int, shift: int, spans: Spans
         for y in range(row * SCORE_BLOCK, (row + 1) * SCORE_BLOCK):
             for x in range(first * SCORE_BLOCK, stop * SCORE_BLOCK, PLANAR_RUN):
                 _score_run(features, weights, bias, shift, y, x, out)
-
-
-@kernel
-def clear(features: Shorts, side: int, spans: Spans) -> None:
-    """Set the features of some blocks to 0."""
-    flat = features.reshape(len(features), -1)
-    for row, first, stop in spans:
-        for y in range(row * side, (row + 1) * side):
-            values = flat[y + 1, (first * side + 1) * features.shape[2] :]
-            for k in range((stop - first) * side * features.shape[2]):
-                values[k] = 0
