@@ -43,7 +43,7 @@ class IlluminationModel:
         field[:] = 1, line.blue_tint, line.red_tint, 0
         kernels.refine_field(new, old, trusted, line, work, np.empty(4 * columns + 16, np.float32), field)
         relit = Relit(np.empty_like(cells), np.empty_like(cells[Y]), field[..., GAIN])
-        widened = np.empty((3, rows + 1, cells.shape[2]), np.float32)
+        widened = np.empty((3, rows, cells.shape[2]), np.float32)
         kernels.relight(cells, self._reference, line, field, widened, relit.cells, relit.ground)
         return relit
 
@@ -71,7 +71,8 @@ def _trusted(new: Floats, old: Floats) -> Floats:
 
 def _tone_line(new: Floats, old: Floats, weights: Floats) -> tuple[ToneLine, float]:
     """Return the tone line, and the share of the blocks that lie near it."""
-    bins = np.zeros(RATIO_BINS, np.float32)
-    line = ToneLine(*np.array(kernels.tone(new.reshape(5, -1), old.reshape(5, -1), weights.ravel(), bins), np.float32))
+    scratch = np.zeros(RATIO_BINS, np.float32), np.empty(weights.size, np.float32)
+    fitted = kernels.tone(new.reshape(5, -1), old.reshape(5, -1), weights.ravel(), *scratch)
+    line = ToneLine(*map(np.float32, fitted))
     near = np.abs(new[Y] - line.slope * old[Y] - line.offset) < LIGHT_STEP * (new[Y] + 4 * DARK)
     return line, np.count_nonzero(near) / near.size

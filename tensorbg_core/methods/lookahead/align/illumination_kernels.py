@@ -4,7 +4,7 @@ Blocks are (5, rows, columns): the mean Y, Cb and Cr above black and grey, the m
 product of the gradient with the reference's. Light scales a texture and keeps its pattern, which an object does not.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32
@@ -29,7 +29,8 @@ from tensorbg_core.methods.lookahead.constants import (
     TONE_SCALES,
     WHITE,
 )
-from tensorbg_core.simd.compiler import inner, kernel
+from tensorbg_core.simd.compiler import LANES, inner, kernel, unrolled
+from tensorbg_core.simd.lanes import Lanes, Memory, clip, maximum, minimum
 
 ENERGY, PRODUCT = 3, 4  # the planes of blocks that follow the colours
 GAIN, WEIGHT = 0, 3  # in the field's last axis; the tints lie between them, at CB and CR
@@ -82,24 +83,35 @@ def _median_ratio(new: Floats, old: Floats, trusted: Floats, bins: Floats) -> fl
 
 
 @kernel
-def tone(new: Floats, old: Floats, trusted: Floats, bins: Floats) -> tuple[float, float, float, float, float]:
-    """Return the fields of a `ToneLine` for flattened blocks, by reweighted least squares from the median ratio."""
+def tone(
+    new: Floats, old: Floats, trusted: Floats, bins: Floats, weights: Floats
+) -> tuple[float, float, float, float, float]:
+    """Return the fields of a `ToneLine` for flattened blocks, by reweighted least squares from the median ratio.
+
+    `bins` begins as zeros, and `weights` is scratch space like `trusted`.
+    """
     slope = _median_ratio(new[Y], old[Y], trusted, bins)
     offset = DARK * (slope - 1)
-    n = x = y = xx = xy = cc = cd = u0 = v0 = u = v = 0.0
     for scale in TONE_SCALES:
-        n = x = y = xx = xy = cc = cd = u0 = v0 = u = v = 0.0
+        for k in range(len(trusted)):  # apart from the sums, so that this loop is vectorised
+            error = (new[Y, k] - float32(slope) * old[Y, k] - float32(offset)) * float32(1 / scale)
+            spread = float32(1) + error * error
+            weights[k] = (trusted[k] + float32(LEAST_WEIGHT)) / (spread * spread)
+        n = x = y = xx = xy = 0.0
         for k in range(len(trusted)):
-            w = (trusted[k] + LEAST_WEIGHT) / (1 + ((new[Y, k] - slope * old[Y, k] - offset) / scale) ** 2) ** 2
+            w = np.float64(weights[k])
             n, x, y = n + w, x + w * old[Y, k], y + w * new[Y, k]
-            xx, xy = xx + w * old[Y, k] ** 2, xy + w * old[Y, k] * new[Y, k]
-            u0, v0, u, v = u0 + w * old[CB, k], v0 + w * old[CR, k], u + w * new[CB, k], v + w * new[CR, k]
-            cc += w * (old[CB, k] ** 2 + old[CR, k] ** 2)
-            cd += w * (old[CB, k] * new[CB, k] + old[CR, k] * new[CR, k])
+            xx, xy = xx + w * old[Y, k] * old[Y, k], xy + w * old[Y, k] * new[Y, k]
         x, y = x / n, y / n
         prior = TONE_PRIOR * (max(y, 0) + DARK) / (max(x, 0) + DARK)
         slope = max((xy / n - x * y + prior) / (xx / n - x * x + TONE_PRIOR), 0.01)
         offset = y - slope * x
+    cc = cd = u0 = v0 = u = v = 0.0
+    for k in range(len(trusted)):
+        w = np.float64(weights[k])
+        u0, v0, u, v = u0 + w * old[CB, k], v0 + w * old[CR, k], u + w * new[CB, k], v + w * new[CR, k]
+        cc += w * (old[CB, k] ** 2 + old[CR, k] ** 2)
+        cd += w * (old[CB, k] * new[CB, k] + old[CR, k] * new[CR, k])
     u0, v0, u, v = u0 / n, v0 / n, u / n, v / n
     saturation = (cd / n - u * u0 - v * v0 + 2 * slope) / (cc / n - u0 * u0 - v0 * v0 + 2)
     return slope, offset, saturation, u - saturation * u0, v - saturation * v0
@@ -163,9 +175,29 @@ def _between(cell: int, blocks: int) -> tuple[int, int, float]:
     return int(place), min(int(place) + 1, blocks - 1), float32(place - int(place))
 
 
-@inner
-def _byte(value: float) -> np.int32:
-    return np.int32(min(max(value + float32(0.5), float32(0)), float32(255)))
+def _byte(value: Lanes) -> Lanes:
+    return clip(value + 0.5, 0, 255).astype(np.int32)
+
+
+def _relight(
+    pictures: Any, line: Any, widened: Memory, upper: Lanes, lower: Lanes, share: Lanes, y: Lanes, x: Lanes
+) -> None:
+    picture, reference, out, ground = pictures
+    new, old = ([array.at(c, y, x).load().astype(np.float32) for c in range(3)] for array in (picture, reference))
+    above, below = ([widened.at(c, row, x).load() for c in range(3)] for row in (upper, lower))
+    field = [a + (b - a) * share for a, b in zip(above, below, strict=True)]
+    base = clip(line.slope * (old[Y] - BLACK) + line.offset, 0, WHITE - BLACK) + DARK
+    lit = _byte(clip(base * field[GAIN] - DARK, 0, WHITE - BLACK) + BLACK)
+    ground.at(y, x).store(lit)
+    undone = 1 / maximum(field[GAIN] * line.slope, LEAST_GAIN)
+    out.at(Y, y, x).store(_byte(old[Y] + (new[Y] - lit) * undone))
+    unclipped = clip((WHITE - 4 - minimum(new[Y], lit.astype(np.float32))) * (1 / 16), 0, 1)
+    for c in (CB, CR):
+        colour = (old[c] - GREY) * line.saturation * field[GAIN] + field[c]
+        out.at(c, y, x).store(_byte(old[c] + (new[c] - GREY - colour) * unclipped * undone))
+
+
+_relight_run, _relight_cell = unrolled()(_relight), unrolled(1)(_relight)
 
 
 @kernel
@@ -175,31 +207,22 @@ def relight(
     """Write reference + (picture − lit reference) / gain to `out`, and the lit reference's Y to `ground`.
 
     The light is applied to the reference, because it cannot be taken out of a picture that is clipped or grey.
-    `widened` is scratch space of (3, rows of blocks + 1, columns of cells).
+    `widened` is scratch space of (3, rows of blocks, columns of cells).
     """
-    for x in range(picture.shape[2]):
-        a, b, share = _between(x, field.shape[1])
+    columns, pictures = picture.shape[2], (picture, reference, out, ground)
+    for c in range(3):
         for y in range(len(field)):
-            for c in range(3):
-                widened[c, y, x] = field[y, a, c] + (field[y, b, c] - field[y, a, c]) * share
-    slope, offset, saturation, gain = line.slope, line.offset, line.saturation, widened[GAIN, -1]
+            row = widened[c, y]
+            for block in range(-1, field.shape[1]):
+                left, right = field[y, max(block, 0), c], field[y, min(block + 1, field.shape[1] - 1), c]
+                for step in range(LIGHT_BLOCK):
+                    x = block * LIGHT_BLOCK + LIGHT_BLOCK // 2 + step
+                    if x >= 0 and x < columns:
+                        row[np.uint64(x)] = left + (right - left) * float32((step + 0.5) / LIGHT_BLOCK)
+    whole = columns - columns % LANES
     for y in range(picture.shape[1]):
-        a, b, share = _between(y, len(field))
-        for c in range(3):
-            upper, lower, here = widened[c, a], widened[c, b], widened[c, -1]
-            for x in range(len(here)):
-                here[x] = upper[x] + (lower[x] - upper[x]) * share
-        new, old, row, lit = picture[Y, y], reference[Y, y], out[Y, y], ground[y]
-        for x in range(len(gain)):
-            base = _level(slope * (float32(old[x]) - float32(BLACK)) + offset) + float32(DARK)
-            lit[x] = _byte(_level(base * gain[x] - float32(DARK)) + float32(BLACK))
-        for x in range(len(gain)):
-            change = float32(new[x]) - float32(lit[x])
-            row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(LEAST_GAIN)))
-        for c in (CB, CR):
-            new, old, row, tint = picture[c, y], reference[c, y], out[c, y], widened[c, -1]
-            for x in range(len(gain)):
-                colour = (float32(old[x]) - float32(GREY)) * saturation * gain[x] + tint[x]
-                unclipped = (float32(WHITE - 4) - float32(min(picture[Y, y, x], lit[x]))) * float32(1 / 16)
-                change = (float32(new[x]) - float32(GREY) - colour) * min(max(unclipped, float32(0)), float32(1))
-                row[x] = _byte(float32(old[x]) + change / max(gain[x] * slope, float32(LEAST_GAIN)))
+        upper, lower, share = _between(y, len(field))
+        for x in range(0, whole, LANES):
+            _relight_run(pictures, line, widened, upper, lower, share, y, x)
+        for x in range(whole, columns):
+            _relight_cell(pictures, line, widened, upper, lower, share, y, x)
