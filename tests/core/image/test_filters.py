@@ -71,3 +71,13 @@ def test_enlarging_fills_each_cells_square_or_takes_the_nearest_cell(stride, sha
     np.testing.assert_array_equal(filters.enlarge(cells, stride, shape), squares)
     nearest = [abs(np.arange(side)[:, None] - np.arange(0, side, stride)).argmin(axis=1) for side in shape]
     np.testing.assert_array_equal(filters.enlarge(cells, stride, shape, (stride - 1) // 2), cells[np.ix_(*nearest)])
+
+
+@pytest.mark.parametrize("size", filters.WORD_SIZES)
+@pytest.mark.parametrize("columns", [16, 37])
+def test_whole_squares_of_bytes_are_averaged_exactly(size, columns):
+    picture = np.random.default_rng(0).integers(0, 256, (5 * size, columns * size), np.uint8)
+    picture[:size] = 255
+    means = np.empty((5, columns), np.uint8)
+    filters.shrink_bytes(picture, size, means)
+    np.testing.assert_array_equal(means, np.floor(picture.reshape(5, size, -1, size).mean(axis=(1, 3)) + 0.5))

@@ -11,7 +11,7 @@ from numba.core.caching import IndexDataCacheFile
 from numba.core.errors import NumbaError
 
 from tensorbg_core.simd import numba_internals
-from tensorbg_core.simd.compiler import kernel
+from tensorbg_core.simd.compiler import Static, kernel
 from tensorbg_core.simd.numba_internals import NO_REFERENCE_COUNTS, cache_on_disk, on_first_compile, trailing_zeros
 
 
@@ -96,3 +96,9 @@ def test_trailing_zeros():
 def test_the_nrt_option_turns_allocation_off():
     with pytest.raises((NumbaError, RuntimeError), match="NRT"):
         njit(**NO_REFERENCE_COUNTS)(lambda: np.empty(3))()
+
+
+def test_the_dispatcher_takes_a_static_arguments_type_from_its_attribute():
+    takes_anything = njit(lambda _: 1)
+    takes_anything(Static())
+    assert takes_anything.signatures == [(Static()._numba_type_,)]
