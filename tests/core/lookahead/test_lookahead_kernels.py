@@ -122,7 +122,7 @@ def test_the_tone_line_ignores_what_does_not_follow_it():
     old = np.stack([random.uniform(20, 200, 600), *random.normal(0, 20, (2, 600))])
     new = old * [[0.7], [0.5], [0.5]] + [[15], [3], [-2]]
     new[0, :200], trusted = 210, (np.arange(600) >= 200).astype(np.float32)
-    found = light.tone(new.astype(np.float32), old.astype(np.float32), trusted, np.zeros(256, np.float32))
+    found = light.tone(new.astype(np.float32), old.astype(np.float32), trusted, *np.zeros((2, 600), np.float32))
     np.testing.assert_allclose(found, (0.7, 15, 0.5, 3, -2), rtol=0.02)  # the prior toward a plain gain pulls 1%
 
 
