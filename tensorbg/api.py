@@ -97,6 +97,8 @@ def open_results(
     cameras: str | Iterable[str] | None = None,
     since: TimeLike | None = None,
     until: TimeLike | None = None,
+    *,
+    triggered: bool = False,
 ) -> "Results":
     """Open a store or a whole archive folder for questions such as `events()` and `activity()`.
 
@@ -108,6 +110,8 @@ def open_results(
         The names of the cameras to ask about. By default, all.
     since, until
         The time range, in the cameras' zone. `until` is excluded, but a day or a month alone counts as all of it.
+    triggered
+        The cameras record only when something moves, so the time between their clips counts as observed.
 
     Returns
     -------
@@ -121,7 +125,7 @@ def open_results(
     """
     from tensorbg.queries.results import Results
 
-    return Results.open(location, cameras, since, until)
+    return Results.open(location, cameras, since, until, triggered)
 
 
 def view(

@@ -20,7 +20,7 @@ from tensorbg_storage.tracks.updating import update_tracks
 SECOND = 10**9
 
 
-def begin_store(folder, shape, files, rate=10, timezone=None, regions=None):
+def begin_store(folder, shape, files, rate=10, timezone=None, regions=None, ignore=None):
     """`files` are pairs of a start and a count of frames. Starts are UTC as text, or None for no clock."""
     entries = []
     for number, (start, count) in enumerate(files):
@@ -29,7 +29,8 @@ def begin_store(folder, shape, files, rate=10, timezone=None, regions=None):
         named = None if start is None else int(np.datetime64(start, "ns").astype(np.int64))
         entries.append(Stretch.whole(str(path), part, named))
     selection = Selection([], Clock(timezone), ALWAYS, entries)
-    plan = plan_resume(folder, None, selection, Settings.parse({"tensor_every": 0}), regions=regions)
+    settings = Settings.parse({"tensor_every": 0} | ({"ignore": ignore} if ignore else {}))
+    plan = plan_resume(folder, None, selection, settings, regions=regions)
     begin(plan)
     return plan
 

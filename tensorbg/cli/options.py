@@ -29,11 +29,13 @@ class Scope:
     """Such as 2026-03-01 or '2026-03-01 12:00', in the camera's time zone; for footage without a clock, 90 or 1:30."""
     until: Annotated[str | None, Parameter(alias="--to")] = None
     """The end of the time range, written like --from. A day or a month alone is included."""
+    triggered: bool = False
+    """The cameras record only when something moves, so the time between their clips counts as observed."""
 
     def open(self, store: str) -> "Results":
         from tensorbg.queries.results import Results
 
-        return Results.open(store, self.camera, self.since, self.until)
+        return Results.open(store, self.camera, self.since, self.until, self.triggered)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,7 @@ class StoredCamera:
     stores: tuple[DailyPath, ...]  # in order of time
     latest_shape: tuple[int, int]
     limits: range = ALWAYS  # Nothing is read outside these times.
+    is_triggered: bool = False  # It records only when something moves, and so watches between its clips too.
     dataset_reader: StoreReader | None = None  # For the accessor, this is read in place of the stores.
     opener: Opener = field(default_factory=Opener, compare=False, repr=False)
     _warnings: set[str] = field(default_factory=set, compare=False)

@@ -15,6 +15,7 @@ from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask, outside
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.store.periods import source_periods
 from tensorbg_storage.store.playback import Playback
 from tensorbg_storage.store.schema import CHUNK_FRAMES, SHARD_FRAMES
 from tensorbg_storage.store.store import Damage, Store
@@ -99,9 +100,11 @@ class StoreReader:
 
     def periods(self, indices: Integers) -> Integers:
         """Return the usual time from each of these frames to the next, by the rate of the file that it is from."""
-        sources = self.store.provenance.sources
-        rates = np.minimum([source.rate for source in sources], self.settings.get("sample_fps") or np.inf)
-        return np.rint(SECOND / rates).astype(np.int64)[self.trace(indices)[0]]
+        return self._source_periods[self.trace(indices)[0]]
+
+    @cached_property
+    def _source_periods(self) -> Integers:
+        return source_periods(self.store.provenance, lambda name: self.store.array(name)[:])
 
     def deadlines(self, indices: Integers) -> Integers:
         """Return the latest time at which the successor of each frame may come without a gap in the recording.

@@ -1,6 +1,7 @@
 """The questions that a store, a dataset or a whole archive answers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
@@ -77,11 +78,13 @@ class Results:
         cameras: str | Iterable[str] | None = None,
         since: TimeLike | None = None,
         until: TimeLike | None = None,
+        triggered: bool = False,
     ) -> "Results":
         """See `tensorbg.open_results`."""
         if not isinstance(location, str | PathLike | S3Path):
             raise TensorbgError(f"give one store, or the folder that holds them all, not a {type(location).__name__}")
-        return cls(find_cameras(location, [cameras] if isinstance(cameras, str) else list(cameras or ())), since, until)
+        found = find_cameras(location, [cameras] if isinstance(cameras, str) else list(cameras or ()))
+        return cls([replace(camera, is_triggered=True) for camera in found] if triggered else found, since, until)
 
     def __repr__(self) -> str:
         return f"<Results of {', '.join(camera.name for camera in self.cameras)}>"

@@ -142,3 +142,9 @@ def _multiples(first: int, last: int, length: int, dated: bool) -> np.ndarray:
     """Return the multiples of `length` that enclose `first` and `last`. Whole weeks start on Mondays."""
     monday = 4 * 86_400 * SECOND if dated and length % (7 * 86_400 * SECOND) == 0 else 0  # 1970 began on a Thursday
     return np.arange((first - monday) // length, (last - monday) // length + 2) * length + monday
+
+
+def offset_text(time: pd.Timestamp | pd.Timedelta) -> str:
+    """Format what follows a clock time to give its zone, such as "+01:00". It is empty for a time with no zone."""
+    offset = f"{time:%z}" if isinstance(time, pd.Timestamp) else ""
+    return offset and f"{offset[:3]}:{offset[3:5]}"

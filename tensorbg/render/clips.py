@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from tensorbg.queries.questions.event_table import clip_name
 from tensorbg.queries.results import Results
 from tensorbg.render import outputs
 from tensorbg_core.errors import TensorbgError
@@ -54,13 +55,13 @@ def write_clips(
     overwrite: bool,
     playback_of: Callable[[Store], Playback] = Playback,
 ) -> SavedClips:
-    """Save each event in `folder` under its id, as an MP4 video or, with `best_frame`, as a PNG image.
+    """Save each event in `folder` under its `clip_name`, as an MP4 video or, with `best_frame`, as a PNG image.
 
     Without `overwrite`, a file that exists is kept, unless it is our own and its title shows that it is out of date.
     `playback_of` opens the footage of a store, and may blank more than its run ignored.
     """
     suffix, save = (".png", _save_best_frame) if best_frame else (".mp4", _save_clip)
-    paths = [outputs.outside_stores(folder / f"{name}{suffix}") for name in events["id"]]
+    paths = [outputs.outside_stores(folder / f"{clip_name(name, results.calendar)}{suffix}") for name in events["id"]]
     outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
     saved, finder, is_new = SavedClips(), _FrameFinder(results, playback_of), not folder.exists()
     for event, path in zip(events.itertuples(), paths, strict=True):

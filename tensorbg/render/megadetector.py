@@ -54,6 +54,7 @@ def write_json(files: pd.DataFrame, given: Location, root: Location | None, over
 def _entry(row: Any) -> dict[str, Any]:
     """A file that is unsure for want of evidence gets a box around the whole frame, or it would pass for empty."""
     if row.reason == UNREAD:
+        # The format's validator asks every video for a rate, even one that failed.
         return {"failure": "tensorbg could not use this file", "detections": None, "frame_rate": 0}
     boxes = row.boxes or ([] if row.verdict == EMPTY else [[0, 0, row.width, row.height]])
     detections = [{"category": SOMETHING, "conf": float(row.score), "bbox": _relative(box, row)} for box in boxes]

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from tensorbg.queries.questions.area import bounding_box
 from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.results import Results
-from tensorbg.queries.times import clock_text
+from tensorbg.queries.times import clock_text, offset_text
 from tensorbg.queries.tracks.loading import CameraTracks
 from tensorbg.render.outputs import writing
 from tensorbg.render.trails import TrailPainter
@@ -26,25 +26,40 @@ from tensorbg_storage.footage.video.writing import OutputFrame, Planes, write_vi
 TINT = 106, 202, 222  # magenta, which few scenes have, as Y, Cb and Cr
 BLACK, WHITE, NO_COLOUR = 16, 235, 128
 CRF = 23
+TIME_LAPSE_FPS = 5  # slow enough to see an animal that is in one picture
+SLOWEST_FPS, FASTEST_FPS = 0.01, 1000
 LEAST_CAPTIONED_ROWS = 240  # A caption would hide too much of a smaller frame.
 CAPTION_SIZE = 1 / 22  # of the frame's height
 
 
-def write_overlay(results: Results, output: Path, with_tracks: bool = False) -> int:
-    """Write every stored frame of the time range, with the gaps closed up, and return the number of frames."""
+def write_overlay(results: Results, output: Path, with_tracks: bool = False, fps: float | None = None) -> int:
+    """Write every stored frame of the time range, with the gaps closed up, and return the number of frames.
+
+    They play at `fps` frames a second, or by default at their own rate, unless they are photographs or a time-lapse.
+    """
+    if fps is not None and not SLOWEST_FPS <= fps <= FASTEST_FPS:
+        raise TensorbgError(f"fps={fps:g}: give a number of frames a second from {SLOWEST_FPS} to {FASTEST_FPS}")
     if len(results.cameras) > 1:
         names = ", ".join(camera.name for camera in results.cameras)
         raise TensorbgError(f"a video shows one camera, and there are {names}; choose one with --camera")
     steps = []
     for _, reader, rows in results.readers():
         _check_footage_exists(reader, rows)
-        steps.append(reader.step)
+        steps.append(_step(reader, fps))
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
     tracks = CameraTracks.read(results.cameras[0], results.span) if with_tracks else None
-    frames = (frame for _, reader, rows in results.readers() for frame in _overlaid(results, reader, rows, tracks))
+    frames = (frame for _, reader, rows in results.readers() for frame in _overlaid(results, reader, rows, tracks, fps))
     with writing(output) as temporary, closing(frames):
         return write_video(temporary, frames, SECOND / steps[0], crf=CRF, tags={"comment": NOT_FOOTAGE})
+
+
+def _step(reader: StoreReader, fps: float | None) -> int:
+    """Return the nanoseconds for which each of a store's frames is shown."""
+    if fps:
+        return round(SECOND / fps)
+    is_time_lapse = reader.step > SECOND or reader.store.provenance.sources[0].is_photographs
+    return min(reader.step, SECOND // TIME_LAPSE_FPS) if is_time_lapse else reader.step
 
 
 def _check_footage_exists(reader: StoreReader, rows: range) -> None:
@@ -55,12 +70,15 @@ def _check_footage_exists(reader: StoreReader, rows: range) -> None:
             reader.playback.part(recording)
 
 
-def _overlaid(results: Results, reader: StoreReader, rows: range, tracks: CameraTracks | None) -> Iterator[OutputFrame]:
+def _overlaid(
+    results: Results, reader: StoreReader, rows: range, tracks: CameraTracks | None, fps: float | None
+) -> Iterator[OutputFrame]:
     @lru_cache(1)
     def clock(second: int) -> str:
-        return clock_text(results.calendar.shown([second * SECOND])[0])
+        [time] = results.calendar.shown([second * SECOND])
+        return clock_text(time) + offset_text(time)
 
-    painter = tracks and TrailPainter(tracks, reader.shape)
+    painter, step = tracks and TrailPainter(tracks, reader.shape), _step(reader, fps)
     numbers = reader.frames[rows.start : rows.stop]
     frames, displays = reader.playback.frames(numbers), reader.playback.displays(numbers)
     columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows)
@@ -75,7 +93,7 @@ def _overlaid(results: Results, reader: StoreReader, rows: range, tracks: Camera
             painter.paint((y, u, v), int(reader.times[row]))
         if len(y) >= LEAST_CAPTIONED_ROWS:
             _add_caption((y, u, v), caption)
-        yield OutputFrame((y, u, v), reader.step, display)
+        yield OutputFrame((y, u, v), step, display)
 
 
 def _masks(reader: StoreReader, rows: range) -> Iterator[Mask | None]:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tensorbg.queries.threads import thread_map
-from tensorbg.queries.times import clock_text
+from tensorbg.queries.times import clock_text, offset_text
 from tensorbg.render.excerpts import ExcerptArchive
 from tensorbg.render.motion import Thumbnailer, changed_share
 from tensorbg_core.detector import Detector
@@ -86,7 +86,7 @@ def preview(
         aspect = Display.of(source.stretches[stretch].part, source.shape).pixel_aspect
         moments = []
         for clock, frame, *each in zip(archive.calendar.shown(times[list(shown)]), frames, *masks, strict=True):
-            title = clock_text(clock, 1) + ("" if frame.valid else " damaged")
+            title = clock_text(clock, 1) + offset_text(clock) + ("" if frame.valid else " damaged")
             moments.append(Moment(title, BlankedFrame(frame, blanked).rgb(), aspect, each))
         return moments
 

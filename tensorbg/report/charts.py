@@ -11,7 +11,7 @@ from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.questions.activity import activity_table, extent_of
 from tensorbg.queries.questions.events import Findings, observed_runs
 from tensorbg.queries.results import Results
-from tensorbg.queries.times import Calendar, clock_text, duration, length_text
+from tensorbg.queries.times import Calendar, clock_text, duration, length_text, offset_text
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_BARS = 370  # a year by the day
@@ -81,7 +81,7 @@ def _round_length(extent: range, most: int) -> float:
 def _time_axis(times: pd.Index, extent: range, length: float, calendar: Calendar) -> dict[str, Any]:
     edges = np.append(times.as_unit("ns").asi8, extent.stop).clip(extent.start, extent.stop)
     labels = [clock_text(time, int(length < 1)) for time in times]
-    offsets = [_offset_text(time) for time in calendar.shown(edges[:-1])] if calendar.zone else []
+    offsets = [f"UTC{offset_text(time)}" for time in calendar.shown(edges[:-1])] if calendar.zone else []
     if calendar.dated and length >= DAY:
         labels = [label[:10] for label in labels]
     elif len(set(offsets)) > 1:  # When the clocks go back, only the offset tells two bars apart.
@@ -99,11 +99,6 @@ def _clock_name(calendar: Calendar, offsets: list[str]) -> str:
     if calendar.zone:
         return f"{calendar.zone}, {' and '.join(dict.fromkeys(offsets))}"
     return "the camera's clock" if calendar.dated else "from the start of the footage"
-
-
-def _offset_text(time: pd.Timestamp) -> str:
-    offset = f"{time:%z}"
-    return f"UTC{offset[:3]}:{offset[3:5]}"
 
 
 def hours(results: Results, findings: list[tuple[StoredCamera, Findings]], extent: range) -> dict[str, Any] | None:

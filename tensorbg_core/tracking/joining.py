@@ -102,6 +102,10 @@ def _fold(tracks: Columns, head: Integers, later: Integers) -> None:
     whole |= {name: parts[name][best] for name in ("best_time", "best_frame", "best_quality")}
     whole |= {name: np.minimum.reduceat(parts[name], firsts) for name in SIDES[:2]}
     whole["reason"] = _joint_reason(parts["reason"], firsts)
+    # An object that comes just before midnight is too brief to be one in its first store, and has its id in the next.
+    is_unlike = (parts["reason"] > 0) != np.repeat(whole["reason"] > 0, lasts - firsts + 1)
+    naming = np.lexsort((is_unlike, head[rows]))[firsts]
+    whole |= {name: parts[name][naming] for name in ("id", "id_store") if name in parts}
     whole |= {name: np.maximum.reduceat(parts[name], firsts) for name in ("peak_area", *SIDES[2:])}
     whole |= {name: np.add.reduceat(parts[name], firsts) for name in ("frames", "tensor_samples")}
     for name in "width", "height", "area":

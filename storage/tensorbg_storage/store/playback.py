@@ -88,7 +88,7 @@ class Playback:
         """
         record = self.records[recording]
         folder = parse_path(record.path)
-        if folder.suffix.lower() in VIDEO and record.key == record.path:
+        if folder.suffix.lower() in VIDEO and not record.is_photographs:
             return []
         known = (part for index in self._saved_indexes for part in index.known(record.key, folder, record.named))
         part = next((part for part in known if part.fingerprint == record.fingerprint), None)
@@ -96,7 +96,7 @@ class Playback:
             part = part or (self.part(recording) if folder.is_dir() else None)
         if isinstance(part, ImageFolder):
             return [str(folder / name) for name in part.file_names()[record.used.start : record.used.stop]]
-        return [record.path] * record.frames if record.key != record.path else []
+        return [record.path] * record.frames if record.is_photographs else []
 
     @cached_property
     def _blanked(self) -> Mask | None:

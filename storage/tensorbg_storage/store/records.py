@@ -57,6 +57,11 @@ class SourceRecord(BaseModel, frozen=True):
         return parse_path(self.key).name
 
     @property
+    def is_photographs(self) -> bool:
+        """Whether it is an hour of images that each have a time of their own."""
+        return self.key != self.path
+
+    @property
     def used(self) -> range:
         """The numbers, in its file, of the frames that are used."""
         return range(self.first, self.first + self.frames)

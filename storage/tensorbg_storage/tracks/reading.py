@@ -58,11 +58,11 @@ def joined_tracks(stores: Iterable[Store]) -> Tracks:
     stores, parts = list(stores), []
     for number, store in enumerate(stores):
         part = read_group(store) or work_out(store, list(busy_windows(store)), track_here, save=False)
-        part.tracks["store"] = np.full(len(part.tracks["id"]), number, np.int32)
+        part.tracks["store"] = part.tracks["id_store"] = np.full(len(part.tracks["id"]), number, np.int32)
         parts.append(part)
     if not parts:
         parts = [TrackTables.empty()]
-        parts[0].tracks.update(id=np.empty(0, np.int32), store=np.empty(0, np.int32))
+        parts[0].tracks.update(id=np.empty(0, np.int32), store=np.empty(0, np.int32), id_store=np.empty(0, np.int32))
     tracks, paths = parts[0] if len(parts) == 1 else join(parts, [_seam(*pair) for pair in pairwise(stores)])
     log_tensors, codes = tracks.pop("log_tensor"), tracks.pop("reason")
     labels = {

@@ -15,8 +15,9 @@ from numcodecs import Zstd
 from tensorbg_core.tracking.columns import Flags, Integers, take
 from tensorbg_core.tracking.joining import Seam, join
 from tensorbg_core.tracking.tables import PATH_COLUMNS, TRACK_COLUMNS, VERSION, TrackTables
-from tensorbg_core.tracking.timing import SECOND, FrameTimes, is_gap
+from tensorbg_core.tracking.timing import FrameTimes, is_gap
 from tensorbg_storage.backends.folder import WORK, Folder
+from tensorbg_storage.store.periods import source_periods
 from tensorbg_storage.store.reading import CheckedFiles
 from tensorbg_storage.store.receipts import read_receipts
 from tensorbg_storage.store.schema import SHARD_FRAMES, Layout
@@ -74,9 +75,8 @@ def frame_times(store: Store, indices: slice = np.s_[:]) -> FrameTimes:
     """Read the times of the published frames, or of a slice of them. A period goes by the rate of the frame's file."""
     times, frames = store.array("time"), store.array("frame")[indices]
     sources = store.provenance.sources
-    rates = np.minimum([source.rate for source in sources], store.provenance.settings.get("sample_fps") or np.inf)
     source = np.searchsorted(np.cumsum([source.frames for source in sources]), frames, "right")
-    periods = np.rint(SECOND / rates).astype(np.int64)[source]
+    periods = source_periods(store.provenance, lambda name: store.array(name)[:])[source]
     return FrameTimes(indices.indices(times.shape[0])[0], times[indices], periods, frames)
 
 

@@ -1,5 +1,6 @@
 """The commands that print tables."""
 
+import sys
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -43,3 +44,8 @@ def activity(
 
     table = scope.open(store).activity(interval, **chosen.keywords())
     print_table(table, form, list(table), "No frames in this time range.")
+    if form == "table" and not scope.triggered and table.events.isna().mean() > 1 / 2:
+        print(
+            "If the camera records only when something moves, add --triggered to count the time between clips.",
+            file=sys.stderr,
+        )

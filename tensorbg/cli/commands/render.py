@@ -27,6 +27,7 @@ def render(
     *,
     output: Annotated[str, Parameter(alias="-o")],
     tracks: Annotated[bool, Parameter(alias="--trails")] = False,
+    fps: float | None = None,
     overwrite: bool = False,
     scope: Scope = EVERYTHING,
 ) -> None:
@@ -40,6 +41,8 @@ def render(
         The video to write, such as out.mp4.
     tracks
         Also draw each object's box, its id and its trail of the last 3 seconds.
+    fps
+        Frames a second at which to play. By default those of the footage, or 5 for photographs and time-lapses.
     overwrite
         Replace the file even if tensorbg did not write it.
     """
@@ -50,7 +53,7 @@ def render(
     results = scope.open(store)
     footage = outputs.recorded_footage(results.cameras)
     path = outputs.checked_file(output, SUFFIXES, overwrite=overwrite, footage=footage)
-    print(f"Wrote {counted(write_overlay(results, path, tracks), 'frame')} to {path}")
+    print(f"Wrote {counted(write_overlay(results, path, tracks, fps), 'frame')} to {path}")
 
 
 def clips(
@@ -73,7 +76,7 @@ def clips(
     store
         A store, or an archive folder of them.
     output
-        The folder for the files, which are named by the events' ids.
+        The folder for the files, which are named by the events' cameras and their times on those cameras' clocks.
     best_frame
         Save the frame with the most foreground as a PNG image, in place of a video.
     original
@@ -129,9 +132,10 @@ def tell_saved(done: "SavedClips", folder: Path, stream: TextIO) -> int:
 
 
 def preview(
-    input: list[str],
+    input: list[str] | None = None,
     /,
     *,
+    camera: str | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     at: str | None = None,
     sensitivity: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
@@ -147,7 +151,9 @@ def preview(
     Parameters
     ----------
     input
-        Footage, as for `run`.
+        Footage, as for `run`, or a nightly file.
+    camera
+        The camera of that nightly file, whose footage, settings and regions are then used.
     output
         The image to write. By default preview.png, or preview-2.png and so on if that exists.
     at
@@ -159,7 +165,7 @@ def preview(
     assignments
         A setting or an option of `run` as KEY=VALUE, such as min_size=12 or sample_fps=5. May be repeated.
     config
-        A TOML file, as for `run`.
+        A TOML file, as for `run`, or a nightly file.
     regions
         A region to outline: NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
     ignore
@@ -167,17 +173,16 @@ def preview(
     overwrite
         Replace the image even if tensorbg did not write it.
     """
+    from tensorbg.cli.previewed import previewed
     from tensorbg.render import outputs
     from tensorbg.render.contact_sheet import contact_sheet
     from tensorbg.render.excerpts import ExcerptArchive
     from tensorbg.render.preview import preview as compute
-    from tensorbg_flows.config.files import read_assignments, read_config
-    from tensorbg_flows.config.request import StoreOptions, parse
+    from tensorbg_flows.config.files import read_assignments
     from tensorbg_storage.footage import Clock
 
     flags = {key: value for key, value in (("method", method), ("regions", regions), ("ignore", ignore)) if value}
-    given = (read_config(config) if config else {}) | read_assignments(assignments or []) | flags
-    settings, options = parse(given | {"tensor_every": 0}, StoreOptions)
+    input, settings, options = previewed(input or [], config, camera, read_assignments(assignments or []) | flags)
     variants = _variants(settings, sensitivity)
     _refuse_stores(input)
     archive = ExcerptArchive(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)

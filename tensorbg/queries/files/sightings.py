@@ -20,7 +20,7 @@ from tensorbg_storage.tracks.standing import Boxes
 
 LEAST_STIRRING = 0.001  # of the frame. Scenery that is smaller raises no doubt,
 LEAST_AMID_SCENERY = 0.004  # nor does this much in a clip that has familiar scenery, of which it may be a scrap.
-LEAST_BRIEF = 0.005  # of the frame, which a brief track must fill to raise doubt, as an animal does that is leaving
+LEAST_BRIEF = 0.005  # of the frame, which a brief track in a video must fill, as an animal does that is leaving
 
 
 class Kind(IntEnum):
@@ -48,7 +48,7 @@ def clips_of(reader: StoreReader) -> list[range]:
     """Return the indices of each clip or burst of photographs: frames between gaps, if they last only minutes."""
     times = reader.times
     long = np.flatnonzero(np.diff(times) > GAP_SECONDS * SECOND)
-    if not any(record.key != record.path for record in reader.store.provenance.sources):  # They are not photographs.
+    if not any(record.is_photographs for record in reader.store.provenance.sources):
         long = long[times[long + 1] - times[long] > GAP_SECONDS * SECOND + 2 * reader.periods(long)]
     recordings = (range(*ends) for ends in pairwise([0, *(long + 1).tolist(), len(times)]))
     return [each for each in recordings if each and times[each[-1]] - times[each[0]] < LONGEST_CLIP_SECONDS * SECOND]
@@ -56,14 +56,15 @@ def clips_of(reader: StoreReader) -> list[range]:
 
 def stirring_tracks(tracks: CameraTracks, chosen: TrackFilter) -> Integers:
     """Return the numbers of the tracks of scenery that other clips do not explain, and that may be animals."""
-    table = tracks.table
-    frame_areas = np.array([np.prod(store.layout.shape) for store in tracks.stores])[table.store.to_numpy(int)]
+    table, homes = tracks.table, tracks.table.store.to_numpy(int)
+    frame_areas = np.array([np.prod(store.layout.shape) for store in tracks.stores])[homes]
     familiar = table[table.reason == "familiar"]
     begun = np.searchsorted(familiar.first_time, table.last_time + GAP_SECONDS * SECOND // 2)
     latest_end = np.append(np.iinfo(np.int64).min, np.maximum.accumulate(familiar.last_time.to_numpy()))[begun]
     is_amid = latest_end >= table.first_time.to_numpy() - GAP_SECONDS * SECOND // 2
     is_brief = (table.reason == "brief").to_numpy()
-    least = np.where(is_brief, LEAST_BRIEF, np.where(is_amid, LEAST_AMID_SCENERY, LEAST_STIRRING)) * frame_areas
+    is_video = np.array([not StoreReader(store).playback.images(0) for store in tracks.stores], np.bool_)[homes]
+    least = np.select([is_brief & is_video, is_amid], [LEAST_BRIEF, LEAST_AMID_SCENERY], LEAST_STIRRING) * frame_areas
     is_doubt = ~tracks.is_object & (table.reason != "familiar").to_numpy() & (table.area.to_numpy() >= least)
     return chosen.narrowed(tracks, np.flatnonzero(is_doubt & ~(is_brief & is_amid))).numbers
 

@@ -27,7 +27,7 @@ SIGHTED = {
     Kind.STIRRING: ("something stirs", 0.3, 0.4),
 }
 LARGE = 0.05  # of the frame
-FEWEST_PHOTOGRAPHS = 5  # in a store. Fewer may all show the same animal.
+FEWEST_FILES = 5  # in a store. Fewer may all show the same animal.
 UNREAD, PARTLY_READ, UNCOMPARED = "not read", "not all of it was seen", "no other file is like it"
 COLUMNS = [
     *("camera", "source", "time", "duration", "verdict", "reason", "score", "objects", "tracks"),
@@ -78,7 +78,8 @@ def _rows_of_store(reader: StoreReader, found: Selected, stirring: np.ndarray, c
     in_clip, is_blind = _marked(files, clips), _marked(files, [clip for clip in clips if clip not in compared])
     # Photographs are the samples of each other's backgrounds, so only a burst can hide an animal from the masks.
     is_blind &= ~(files.is_photograph & _marked(files, [clip for clip in clips if len(clip) == 1]))
-    is_blind |= files.is_photograph & (len(reader.times) < FEWEST_PHOTOGRAPHS)
+    is_blind &= reader.layout.dated or len(files.paths) < FEWEST_FILES  # Files without times are samples likewise.
+    is_blind |= files.is_photograph & (len(reader.times) < FEWEST_FILES)
     facts = _facts(reader, files)
     for place, row in enumerate(facts):
         own = [sighting for kind in seen for sighting in kind.get(place, ())]

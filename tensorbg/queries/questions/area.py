@@ -14,6 +14,7 @@ from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.reader import StoreReader, chunks_of
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import MOST_THREADS, thread_map
+from tensorbg.queries.times import Calendar, offset_text
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
@@ -130,9 +131,21 @@ def lazy_area(camera: StoredCamera, regions: QueryRegions, span: range) -> Any:
         times.append(own := reader.times[indices.start : indices.stop])
         task = dask.delayed(partial(_areas, camera, regions, range(own[0], own[-1] + 1)), pure=False)()
         chunks.append(dask.array.from_delayed(task, own.shape, float))
-    coordinates = {"time": camera.calendar.stored(np.concatenate(times))}
+    coordinates = _time_coordinates(camera.calendar, np.concatenate(times))
     attributes = {"long_name": "foreground pixels", "region": names[0]}
     return xr.DataArray(dask.array.concatenate(chunks), coordinates, "time", "area", attributes)
+
+
+def _time_coordinates(calendar: Calendar, times: NDArray[np.int64]) -> dict[str, Any]:
+    """Return `time` as the store has it and, if that is UTC, `local_time` too. Plots take their labels from these."""
+    if not calendar.zone:
+        return {"time": calendar.stored(times)}
+    shown = calendar.shown(times)
+    offsets = " to ".join(dict.fromkeys(f"UTC{offset_text(time)}" for time in (*shown[:1], *shown[-1:])))
+    return {
+        "time": ("time", calendar.stored(times), {"long_name": "time (UTC)"}),
+        "local_time": ("time", shown.tz_localize(None).to_numpy(), {"long_name": f"{calendar.zone} ({offsets})"}),
+    }
 
 
 def _areas(camera: StoredCamera, regions: QueryRegions, span: range) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,14 @@ from numpy.typing import ArrayLike
 
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.questions.events import Event, Findings
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.times import Calendar
+from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.regions import WHOLE
 
 BOX_COLUMNS = ("left", "top", "right", "bottom")
+SLOWEST_VIDEO = 1  # frames a second. Images that are no faster are photographs.
 SEARCHED = 3600 * SECOND  # A frame is looked for in the stores that come within this time of it.
 
 
@@ -78,7 +83,28 @@ def locate_frames(camera: StoredCamera, times: ArrayLike, after: bool) -> list[d
         columns["offset"][here] = reader.times[indices] - [source.start for source in sources]
         columns["source"][here] = [source.path for source in sources]
         columns["store"][here] = reader.path
+        _name_photographs(reader, files, np.nonzero(here), columns)
     return [{name: column[row] for name, column in columns.items()} for row in range(len(wanted))]
+
+
+def _name_photographs(reader: StoreReader, files: Integers, places: Any, columns: dict[str, np.ndarray]) -> None:
+    """Give each photograph as a file of its own, and not as a frame of its folder. Numbered video frames stay so."""
+    images = cache(reader.playback.images)
+    for file, place in zip(files.tolist(), zip(*places, strict=True), strict=True):
+        record = reader.store.provenance.sources[file]
+        if (record.is_photographs or record.rate <= SLOWEST_VIDEO) and images(file):
+            columns["source"][place] = images(file)[columns["source_frame"][place] - record.first]
+            columns["source_frame"][place] = columns["offset"][place] = 0
+
+
+def clip_name(event_id: str, calendar: Calendar) -> str:
+    """Name an event's file as its id does, but with the time on the camera's clock, and that clock's offset."""
+
+    def on_the_clock(found: re.Match[str]) -> str:
+        time = calendar.shown([pd.Timestamp(found[1]).value])[0]
+        return f"_{time:%Y%m%dT%H%M%S}.{time.microsecond // 1000:03}{time:%z}"
+
+    return re.sub(r"_(\d{8}T\d{6}\.\d{3})Z", on_the_clock, event_id)
 
 
 def _event_id(camera: StoredCamera, region: str, event: Event) -> str:

@@ -104,6 +104,7 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
             before *= MARGIN_GROWTH
         if may_end_later:
             after *= MARGIN_GROWTH
+    observed = _watched_runs(camera, span) if camera.is_triggered else observed
     _warn_if_unobserved(camera, observed, span)
     passed = {name: [event for event in events if _passes(event, rules)] for name, events in found.items()}
     set_aside = [] if any(passed.values()) else _set_aside(camera, rules, span, sum(map(len, found.values())))
@@ -112,12 +113,34 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
 
 
 def observed_runs(camera: StoredCamera, span: range) -> list[FrameRun]:
-    """Return the runs of valid frames in `span`."""
-    observed = []
-    for reader, indices in camera.readers(span):
-        observed += _timed(reader, indices.start + _true_runs(reader.valid(indices), _gaps(reader, indices)))
+    """Return the runs of valid frames in `span` or, for a triggered camera, all the time for which it watched."""
+    observed = _watched_runs(camera, span) if camera.is_triggered else list(_valid_runs(camera, span))
     _warn_if_unobserved(camera, observed, span)
     return observed
+
+
+def _valid_runs(camera: StoredCamera, span: range) -> Iterator[FrameRun]:
+    for reader, indices in camera.readers(span):
+        yield from _timed(reader, indices.start + _true_runs(reader.valid(indices), _gaps(reader, indices)))
+
+
+def _watched_runs(camera: StoredCamera, span: range) -> list[FrameRun]:
+    """Return the time in `span` from a camera's first frame to its last, less damaged and unfinished footage."""
+    first, last = (next(camera.open_stores(ALWAYS, backwards)).provenance.sources for backwards in (False, True))
+    span = camera.limited(span)
+    start, stop = max(first[0].start, span.start), min(last[-1].start + max(last[-1].duration, SECOND), span.stop)
+    unseen = []
+    for reader in map(StoreReader, camera.open_stores(span)):
+        indices, sources = range(len(reader.times)), reader.store.provenance.sources
+        if indices:
+            damaged = _timed(reader, _true_runs(~reader.valid(indices), _gaps(reader, indices)))
+            unseen += [(run.start, run.stop) for run in damaged]
+        if len(indices) < reader.layout.count:
+            unseen.append(
+                (int(reader.times[-1]) if indices else sources[0].start, sources[-1].start + sources[-1].duration)
+            )
+    edges = np.clip([start, *(edge for pair in unseen for edge in pair), stop], start, stop).reshape(-1, 2).tolist()
+    return [FrameRun(begin, end - 1, end, end) for begin, end in edges if begin < end]
 
 
 def _warn_if_unobserved(camera: StoredCamera, observed: list[FrameRun], span: range) -> None:
@@ -144,8 +167,11 @@ def _scan(
     bursts: dict[str, list[Burst]] = {name: [] for name in regions.names(camera)}
     for reader, indices, tracks in _with_tracks(camera, span, rules):
         valid, gaps = reader.valid(indices), _gaps(reader, indices)
+        cuts = _unrelated_files(reader, indices, tracks, rules.merge)
+        gaps[cuts - indices.start] = True
         valid_runs = indices.start + _true_runs(valid, gaps)
-        observed += _timed(reader, valid_runs)
+        ends = set(reader.times[cuts].tolist())
+        observed += [run._replace(deadline=run.last) if run.last in ends else run for run in _timed(reader, valid_runs)]
         for name, region in regions.masks(camera, reader):
             if tracks:
                 limits = rules.object_limits(camera, region)
@@ -178,6 +204,24 @@ def _gaps(reader: StoreReader, indices: range) -> Mask:
     long = indices.start + np.flatnonzero(gaps)
     gaps[long - indices.start] = reader.times[long + 1] > reader.deadlines(long)
     return gaps
+
+
+def _unrelated_files(reader: StoreReader, indices: range, tracks: CameraTracks | None, merge: int) -> Integers:
+    """Return the last frames of the files without clock times whose objects are not those of the next file.
+
+    Such files lie end to end, so only an object that passes from one to the next shows that they belong together.
+    """
+    if reader.layout.dated or not tracks:
+        return np.empty(0, np.int64)
+    lasts = np.searchsorted(reader.frames, np.cumsum([each.frames for each in reader.store.provenance.sources])) - 1
+    lasts = lasts[(lasts >= indices.start) & (lasts < indices.stop - 1)]
+    begins, ends = (np.sort(tracks.table[name].to_numpy()[tracks.is_object]) for name in ("first_time", "last_time"))
+    before, after = reader.times[lasts], reader.times[lasts + 1]
+    begun, ended = np.searchsorted(begins, after), np.searchsorted(ends, after)
+    would_join = (np.searchsorted(ends, before - merge) < ended) & (
+        np.searchsorted(begins, after + merge, "right") > begun
+    )
+    return lasts[would_join & (begun == ended)]
 
 
 def _true_runs(flags: Mask, gaps: Mask) -> Integers:

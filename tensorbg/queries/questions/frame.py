@@ -5,6 +5,7 @@ import xarray as xr
 
 from tensorbg.keywords import TimeLike
 from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.times import clock_text, offset_text
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.timing import SECOND
 
@@ -27,5 +28,8 @@ def source_frame(camera: StoredCamera, when: TimeLike) -> xr.DataArray:
                 "time": camera.calendar.stored(reader.times[last])[0],
                 "frame": reader.frames[last][0],
             }
+            if camera.calendar.zone:  # It comes first, so that it is in the title of a plot.
+                [shown] = camera.calendar.shown(reader.times[last])
+                coordinates = {"local_time": clock_text(shown) + offset_text(shown)} | coordinates
             return xr.DataArray(frame.rgb(), coordinates, ("y", "x", "rgb"), "picture")
     raise TensorbgError(f"camera {camera.name} has no frame at {when}")

@@ -41,7 +41,8 @@ def line_passages(selected: Selected, chosen: TrackFilter, lines: QueryLines) ->
     for name, ends in lines.ends(camera, StoreReader(tracks.stores[-1]) if tracks.stores else camera.latest()).items():
         found.update({(name, direction): [] for direction in line_directions(ends)})
     for reader, own in tracks.by_store(selected.numbers):
-        paths, counted = tracks.paths.of(own), chosen.regions.counted(camera, reader)
+        # A track is bridged through what the run ignored, but nothing was seen there.
+        paths, counted = tracks.paths.of(own), chosen.regions.counted(camera, reader) & reader.processed
         for name, ends in lines.ends(camera, reader).items():
             crossings = find_crossings(paths, ends, chosen.anchor, counted)
             for direction in line_directions(ends):
@@ -69,7 +70,7 @@ def movement_passages(selected: Selected, chosen: TrackFilter) -> Passages:
     for reader, own in tracks.by_frames(selected.numbers):
         paths = tracks.paths.of(own)
         for number, (_, region) in enumerate(chosen.regions.masks(tracks.camera, reader)):
-            stays = anchor_stays(paths, reader.times, region, chosen.anchor)
+            stays = anchor_stays(paths, reader.times, region & reader.processed, chosen.anchor)
             np.minimum.at(entries[number], paths.track[stays.point], reader.times[stays.first])
             np.maximum.at(exits[number], paths.track[stays.point], reader.times[stays.last])
     origins, columns = entries.argmin(axis=0), np.arange(len(tracks.table))

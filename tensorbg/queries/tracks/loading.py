@@ -116,7 +116,7 @@ class CameraTracks:
         """Return the ids that users see. Each store counts from 1, so the ids of a daily store begin with its date."""
         days = [split_date(store.folder.path)[0] if store.layout.dated else None for store in self.stores]
         prefixes = [day and f"{day:%Y%m%d}" for day in days]
-        pairs = zip(self.column("store")[numbers].tolist(), self.column("id")[numbers].tolist(), strict=True)
+        pairs = zip(self.column("id_store")[numbers].tolist(), self.column("id")[numbers].tolist(), strict=True)
         return [f"{prefixes[home]}_{own}" if prefixes[home] else own for home, own in pairs]
 
     def scenery_text(self, span: range) -> list[str]:

@@ -263,3 +263,18 @@ def test_verify_mends_what_can_be_worked_out_from_the_masks(tmp_path, key):
     main(["verify", str(store)])
     assert xr.open_zarr(store / "tracks").equals(before)
     assert len(tensorbg.open_results(store).events(all_motion=True)) == 1
+
+
+def test_an_object_that_comes_just_before_midnight_has_an_objects_id(tmp_path):
+    write_store(tmp_path / "2026-03-01.zarr", walking(100, (99, 20, 2)), [("2026-03-01T23:59:50", 100)])
+    write_store(tmp_path / "2026-03-02.zarr", walking(100, (-1, 20, 2)), [("2026-03-02T00:00", 100)])
+    results = tensorbg.open_results(tmp_path)
+    assert results.tracks()["id"].tolist() == results.events().tracks[0] == ["20260302_1"]
+
+
+def test_nothing_crosses_a_line_where_the_run_ignored_the_view(tmp_path):
+    masks = walking(100, (10, 20, 2))
+    masks[:, :40, 50:70] = False
+    results = tensorbg.open_results(write_store(tmp_path / "s.zarr", masks, ignore={"window": "50,0 70,0 70,40 50,40"}))
+    assert len(results.tracks()) == 1
+    assert results.counts([GATE, "beyond=90,0,90,59"])["count"].tolist() == [0, 0, 1, 0]
