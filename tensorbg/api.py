@@ -52,7 +52,7 @@ def run(input: Location | Iterable[Location], store: Location, **options: Unpack
 
     outcome = execute(request)
     if outcome.failures or not outcome.summaries:
-        raise TensorbgError([*map(str, outcome.failures), *outcome.faults, "there is no footage to read yet"][0])
+        raise TensorbgError(outcome.reason_for_failure)
     datasets = {day: xarray.open_zarr(str(summary.store)) for day, summary in outcome.summaries.items()}
     return datasets if request.is_daily else datasets[None]
 

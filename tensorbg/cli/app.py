@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs, so that help and mistakes come at once."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -18,8 +17,8 @@ from tensorbg.cli.commands.label import label
 from tensorbg.cli.commands.reel import reel
 from tensorbg.cli.commands.report import report
 from tensorbg.cli.commands.view import view
+from tensorbg.cli.process import stopping_on_signals, stopping_signal, whole_process
 from tensorbg_core.errors import TensorbgError
-from tensorbg_flows.prefect.shutdown import exiting_promptly
 
 NOT_OPTIONS = ("input", "output", "assignments", "config", "dry_run")
 
@@ -271,16 +270,16 @@ def demo(*, output: Annotated[Path, Parameter(alias="-o")] = Path("tensorbg-demo
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command: that of the process, or the one in `arguments`."""
-    with exiting_promptly() if arguments is None else nullcontext():
+    with whole_process() if arguments is None else nullcontext():
         _run_command(arguments)
 
 
 def _run_command(arguments: Sequence[str] | None) -> None:
     """This is the one place where errors become messages."""
-    previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        if status := app(arguments, exit_on_error=False, print_error=False):
-            sys.exit(status)
+        with stopping_on_signals():
+            if status := app(arguments, exit_on_error=False, print_error=False):
+                sys.exit(status)
     except CycloptsError as error:
         _fail(f"{str(error).rstrip('.')}; see --help", 2)
     except TensorbgError as error:
@@ -291,13 +290,7 @@ def _run_command(arguments: Sequence[str] | None) -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
     except KeyboardInterrupt as stop:
-        _fail("stopped; the same command resumes", 128 + (stop.args[0] if stop.args else signal.SIGINT))
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _terminate(number: int, _: object) -> NoReturn:
-    raise KeyboardInterrupt(number)
+        _fail("stopped; the same command resumes", 128 + stopping_signal(stop))
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -52,10 +52,20 @@ class _FilePerKey(IndexDataCacheFile):
         return f"{self._index_name.removesuffix('.nbi')}.{digest[:24]}.nbc"
 
 
+class _QuickCache(FunctionCache):
+    """Loads code without first setting up numba's compiler and its allocator, which takes a third of a second.
+
+    Kernels allocate nothing, so their code needs neither. numba sets both up by itself if it has to compile.
+    """
+
+    def load_overload(self, sig: object, target_context: object) -> Any:
+        return self._load_overload(sig, target_context)
+
+
 def cache_on_disk(dispatcher: Any, source_hash: str) -> None:
     """Keep the code of a `njit` function on disk, for as long as `source_hash` and its own file stay the same."""
     try:
-        cache = FunctionCache(dispatcher.py_func)
+        cache = _QuickCache(dispatcher.py_func)
     except RuntimeError:  # no folder can be written, so each process compiles for itself
         return
     stamp = source_hash, cache._impl.locator.get_source_stamp()

@@ -55,9 +55,18 @@ class Outcome:
             return FAILED
         return COMPLETE if all(summary.complete for summary in self.summaries.values()) and not self.faults else PARTIAL
 
+    @property
+    def verdict(self) -> str:
+        return LAST_LINES[self.status]
+
+    @property
+    def reason_for_failure(self) -> str:
+        """The first thing that went wrong, if the status is `FAILED`."""
+        return next(iter([*map(str, self.failures), *self.faults]), "there is no footage to read yet")
+
     def __str__(self) -> str:
         lines = [str(s) for day, s in self.summaries.items() if s.computed or not s.complete or day is None]
         if idle := len(self.summaries) - len(lines):
             lines.append(f"{counted(idle, 'day')} had nothing left to compute.")
         lines += [f"Passed over: {fault}" for fault in self.faults] + [f"Failed: {error}" for error in self.failures]
-        return "\n".join([*lines, LAST_LINES[self.status]])
+        return "\n".join([*lines, self.verdict])
