@@ -1,5 +1,12 @@
 """Markdown tables, printed a row at a time since rows take minutes."""
 
+ROWS: list[str] = []  # the texts of --rows
+
+
+def is_wanted(name: str) -> bool:
+    """Tell whether to measure the row of this name."""
+    return not ROWS or any(text.lower() in name.lower() for text in ROWS)
+
 
 def header(*titles: str) -> None:
     print()

@@ -1,9 +1,6 @@
 """Starting up, every other command, every method, and the Python API."""
 
 import os
-import re
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,31 +13,23 @@ from benchmarks import footage
 from benchmarks.scale.clusters import local_cluster
 from benchmarks.tables import header, row
 from benchmarks.timing.inputs import room
-from benchmarks.timing.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
+from benchmarks.timing.speed import TENSORBG, command, decoding_rate, mog2_rate, peer_rate, seconds, timed
 from tensorbg_core.methods import METHODS
 from tensorbg_core.simd.compiler import cpu_features
 from tensorbg_storage.footage import open_footage
 from tensorbg_storage.store.store import Store
-
-TENSORBG = sys.executable, "-m", "tensorbg"
-
-
-def _timed(*words: object, **variables: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run(list(map(str, words)), env=os.environ | variables, check=True, capture_output=True, text=True)
-    return time.perf_counter() - start, done.stdout
 
 
 def _starting(data: Path, folder: Path) -> None:
     header("Start-up", "Seconds", "Against the imports")
     clip = footage.busy(data, 40, (640, 480))
     seconds(clip, "")
-    imports = min(_timed(sys.executable, "-c", "import av, distributed, numba, xarray, zarr")[0] for _ in range(3))
+    imports = min(timed(sys.executable, "-c", "import av, distributed, numba, xarray, zarr")[0] for _ in range(3))
     times = {
         "Importing av, distributed, numba, xarray and zarr": imports,
-        "`--help`": min(_timed(*TENSORBG, "--help")[0] for _ in range(3)),
+        "`--help`": min(timed(*TENSORBG, "--help")[0] for _ in range(3)),
         "`run` on 40 frames of 480p": min(seconds(clip, "") for _ in range(3)),
-        "The same with nothing compiled": _timed(
+        "The same with nothing compiled": timed(
             *command(clip, folder / "a.zarr", ""), NUMBA_CACHE_DIR=str(folder / "a")
         )[0],
     }
@@ -56,29 +45,14 @@ def _commands(video: Path, folder: Path) -> None:
     count, store = open_footage([video]).count, folder / "s.zarr"
     decoding = count / peer_rate(decoding_rate, video)
     header(f"On {count:,} frames of 480p", "Seconds", "Against decoding them")
-    times = {"run": _timed(*command(video, store, ""))[0]}
-    outputs = {"report": "r.html", "render": "r.mp4", "clips": "clips", "preview": "p.png"}
-    for name in "info", "verify", "events", "activity", *outputs:
-        output = ["-o", folder / outputs[name]] if name in outputs else []
-        times[name] = _timed(*TENSORBG, name, video if name == "preview" else store, *output)[0]
+    times = {"run": timed(*command(video, store, ""))[0]}
+    outputs = {"report": "r.html", "render": "r.mp4", "clips": "clips", "preview": "p.png", "reel": "reel.mp4"}
+    flags = {name: ["-o", str(folder / output)] for name, output in outputs.items()}
+    flags["count"] = ["--line", "middle=427,0,427,479"]
+    for name in "info", "verify", "events", "activity", "tracks", "files", *flags:
+        times[name] = timed(*TENSORBG, name, video if name == "preview" else store, *flags.get(name, []))[0]
     for name, elapsed in times.items():
         row(f"`{name}`", f"{elapsed:.1f}", f"{elapsed / decoding:.2f}")
-
-
-def _against_dvr_scan(data: Path, folder: Path) -> None:
-    if not (program := shutil.which("dvr-scan")):
-        print("\ndvr-scan is not on the PATH; `uv tool install dvr-scan` installs it")
-        return
-    header("From video to a list of events", "Seconds", "Events", "DVR-Scan, seconds", "Its events", "Ratio")
-    clip = data / "videos/one-by-one-person-detection.mp4"
-    for number, (name, video) in enumerate(
-        {f"`{clip.name}`": clip, "3,000 frames of 1080p": footage.busy(data, 3000)}.items()
-    ):
-        ours = _timed(*command(video, store := folder / f"{number}.zarr", ""))[0]
-        listing, events = _timed(*TENSORBG, "events", store)
-        theirs, told = _timed(program, "-i", video, "--scan-only", "--downscale-factor", 1)
-        cells = f"{ours + listing:.1f}", events.count("\n") - 1, f"{theirs:.1f}", len(re.findall(r"Event\s+\d+", told))
-        row(name, *cells, f"**{theirs / (ours + listing):.2f}**")
 
 
 def _methods(video: Path, folder: Path) -> None:
@@ -102,9 +76,9 @@ def _without_avx512(video: Path, folder: Path) -> None:
         return
     header("AVX-512 turned off", "Rate", "Same masks")
     off = {"NUMBA_CPU_FEATURES": features.replace("+avx512", "-avx512")}
-    _timed(*command(video, folder / "compiling.zarr", ""), **off)
+    timed(*command(video, folder / "compiling.zarr", ""), **off)
     full, less = (
-        _timed(*command(video, folder / f"v{n}.zarr", ""), **variables)[0] for n, variables in enumerate(({}, off))
+        timed(*command(video, folder / f"v{n}.zarr", ""), **variables)[0] for n, variables in enumerate(({}, off))
     )
     masks = (Store.open(folder / f"v{n}.zarr").array("mask")[:] for n in range(2))
     row("`run`", f"**{full / less:.2f}**", np.array_equal(*masks))
@@ -115,6 +89,5 @@ def report(data: Path) -> None:
         video, folder = room(data), Path(name)
         _starting(data, folder)
         _commands(video, folder)
-        _against_dvr_scan(data, folder)
         _methods(video.with_name("480p-once.mp4"), folder)
         _without_avx512(video.with_name("480p-once.mp4"), folder)

@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from benchmarks import footage
+from benchmarks.footage import FULL_HD
 from tensorbg_core.footage import Bytes
 
 HD = 1280, 720
 CARS, ROOM = "videos/car-detection.mp4", "videos/one-by-one-person-detection.mp4"
+MOTORWAY = "videos/road_motorway.mp4"
 
 
 def _frames(data: Path, name: str, size: tuple[int, int], count: int) -> Iterator[Bytes]:
@@ -25,9 +27,15 @@ def _video(name: str, frames: Callable[[], Iterable[Bytes]], times: int, codec: 
     return footage.kept(f"{name}.mp4", lambda path: footage.repeat(once, path, times))
 
 
-def _noisy(frames: Iterable[Bytes]) -> Iterator[Bytes]:
-    noise = np.random.default_rng(0).normal(0, 12, (2 * HD[1], HD[0], 3)).astype(np.int16)
-    return ((frame + noise[37 * n % HD[1] :][: HD[1]]).clip(0, 255).astype(np.uint8) for n, frame in enumerate(frames))
+def _noisy(frames: Iterable[Bytes], size: tuple[int, int] = HD, deviation: float = 12) -> Iterator[Bytes]:
+    width, height = size
+    noise = np.random.default_rng(0).normal(0, deviation, (2 * height, width, 3)).astype(np.int16)
+    return (cv2.add(frame, noise[37 * n % height :][:height], dtype=cv2.CV_8U) for n, frame in enumerate(frames))
+
+
+def _empty_room(data: Path, size: tuple[int, int]) -> list[Bytes]:
+    frames = list(_frames(data, ROOM, size, 50))
+    return frames + frames[::-1]
 
 
 def _images(data: Path, folder: Path) -> None:
@@ -55,26 +63,42 @@ def crowd(data: Path) -> Path:
     return _video("crowded", lambda: _frames(data, "labelled/HighwayI/input", HD, 400), 12)
 
 
-def inputs(data: Path) -> dict[str, Callable[[], Path]]:
-    """Each is made when first called for."""
+def motorway(data: Path) -> Path:
+    """6,000 frames of 1080p that always have vehicles in them."""
+    return _video("motorway-1080p", lambda: _frames(data, MOTORWAY, FULL_HD, 750), 8)
 
-    def grey() -> Iterator[Bytes]:
-        return (cv2.cvtColor(f, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2) for f in _frames(data, ROOM, HD, 500))
 
-    def empty() -> list[Bytes]:
-        frames = list(_frames(data, ROOM, HD, 50))
-        return frames + frames[::-1]
+def empty_with_noise(data: Path) -> Path:
+    """6,000 frames of 1080p. A recorder's constant rate of 4 Mbit/s keeps noise that a constant quality would drop."""
+    rate = {"crf": "-1", "b": "4M", "maxrate": "4M", "bufsize": "8M"}
+    return _video("empty-1080p", lambda: _noisy(2 * _empty_room(data, FULL_HD), FULL_HD, deviation=4), 30, **rate)
 
-    return {
-        "360p": lambda: _video("360p", lambda: _frames(data, CARS, (640, 360), 375), 12),
-        "480p": lambda: room(data),
-        "4K": lambda: _video("4k", lambda: _frames(data, CARS, (3840, 2160), 150), 20),
-        "HEVC, 1080p": lambda: _video("hevc", lambda: _frames(data, CARS, footage.FULL_HD, 250), 18, "hevc"),
-        "250-frame GOP, 1080p": lambda: _video("gop", lambda: _frames(data, ROOM, footage.FULL_HD, 500), 9, g="250"),
-        "Grey, 720p": lambda: _video("grey", grey, 10),
-        "JPEG images, 720p": lambda: footage.kept("images", lambda folder: _images(data, folder)),
-        "Five-second files, 720p": lambda: footage.kept("files", lambda folder: _small_files(data, folder)),
-        "Crowded, 720p": lambda: crowd(data),
-        "Empty, 720p": lambda: _video("empty", empty, 50),
-        "Heavy noise, 720p": lambda: _video("noise", lambda: _noisy(_frames(data, CARS, HD, 150)), 24),
-    }
+
+def indoors(data: Path) -> Path:
+    """9,000 frames of 360p, in which people come and go."""
+    return _video("indoors-360p", lambda: _frames(data, ROOM, (640, 360), 1000), 9)
+
+
+def _grey(data: Path) -> Iterator[Bytes]:
+    return (cv2.cvtColor(f, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2) for f in _frames(data, ROOM, HD, 500))
+
+
+# Each input is made from the folder of data when it is first called for.
+HEADLINE: dict[str, Callable[[Path], Path]] = {
+    "1080p, busy motorway": motorway,
+    "1080p, empty, with sensor noise": empty_with_noise,
+    "360p, people indoors": indoors,
+}
+WIDE: dict[str, Callable[[Path], Path]] = {
+    "360p": lambda data: _video("360p", lambda: _frames(data, CARS, (640, 360), 375), 12),
+    "480p": room,
+    "4K": lambda data: _video("4k", lambda: _frames(data, CARS, (3840, 2160), 150), 20),
+    "HEVC, 1080p": lambda data: _video("hevc", lambda: _frames(data, CARS, FULL_HD, 250), 18, "hevc"),
+    "250-frame GOP, 1080p": lambda data: _video("gop", lambda: _frames(data, ROOM, FULL_HD, 500), 9, g="250"),
+    "Grey, 720p": lambda data: _video("grey", lambda: _grey(data), 10),
+    "JPEG images, 720p": lambda data: footage.kept("images", lambda folder: _images(data, folder)),
+    "Five-second files, 720p": lambda data: footage.kept("files", lambda folder: _small_files(data, folder)),
+    "Crowded, 720p": crowd,
+    "Empty, 720p": lambda data: _video("empty", lambda: _empty_room(data, HD), 50),
+    "Heavy noise, 720p": lambda data: _video("noise", lambda: _noisy(_frames(data, CARS, HD, 150)), 24),
+}

@@ -1,5 +1,6 @@
 """Whole commands against OpenCV's MOG2, on all cores."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import chain, islice, takewhile
 from multiprocessing import get_context
 from pathlib import Path
@@ -16,10 +18,13 @@ import av
 import cv2
 
 from benchmarks import footage
-from benchmarks.tables import header, row
+from benchmarks.tables import header, is_wanted, row
+from benchmarks.timing.inputs import HEADLINE
 from tensorbg_flows.cluster.machine import usable_cores
+from tensorbg_storage.footage import open_footage
 
-PEER_SECONDS = 4  # for each process
+PEER_SECONDS = 3  # for each process
+TENSORBG = sys.executable, "-m", "tensorbg"
 WARM_UP = 25  # frames in which MOG2 first touches its memory
 
 
@@ -70,35 +75,52 @@ def peer_rate(peer: Callable[[Path], float], video: Path, cores: int = 0) -> flo
 
 
 def command(video: Path | str, store: Path | str, flags: str) -> list[str]:
-    return [sys.executable, "-m", "tensorbg", "run", str(video), "-o", str(store), "--no-prefect", *flags.split()]
+    return [*TENSORBG, "run", str(video), "-o", str(store), "--no-prefect", *flags.split()]
+
+
+def timed(*words: object, **variables: str) -> tuple[float, str]:
+    """Run a command with some more environment variables, and return its seconds and its output."""
+    start = time.perf_counter()
+    done = subprocess.run(list(map(str, words)), env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{words} ended with status {done.returncode}:\n{done.stderr}")
+    return time.perf_counter() - start, done.stdout
 
 
 def seconds(video: Path, flags: str) -> float:
     """Of the whole command, with start-up and writing."""
     with tempfile.TemporaryDirectory(dir=footage.WORK) as folder:
-        start = time.perf_counter()
-        subprocess.run(command(video, Path(folder, "s.zarr"), flags), check=True, capture_output=True)
-        return time.perf_counter() - start
+        return timed(*command(video, Path(folder, "s.zarr"), flags))[0]
+
+
+def compile_kernels(data: Path, flags: str = "") -> None:
+    """Run on a short clip, so that no timed run has to compile."""
+    seconds(footage.busy(data, 40, (640, 480)), flags)
+
+
+def ratio_header(subject: str) -> None:
+    titles = "Frames", "Frames a second", "MOG2", "Ratio", "Decoding alone, against MOG2", "Share of its rate"
+    header(subject, *titles)
+
+
+def ratio_row(name: str, source: Path, run: Callable[[], float]) -> None:
+    """Compare the seconds that `run` returns with the peers, which are measured just before and after it."""
+    count, before = open_footage([source]).count, peer_rate(mog2_rate, source)
+    rate = count / run()
+    mog2 = max(before, peer_rate(mog2_rate, source))  # the better, so that a noisy moment cannot flatter us
+    decoding = peer_rate(decoding_rate, source)
+    ratios = f"**{rate / mog2:.2f}**", f"{decoding / mog2:.1f}", f"{rate / decoding:.2f}"
+    row(name, f"{count:,}", f"{rate:.0f}", f"{mog2:.0f}", *ratios)
+
+
+def report_inputs(inputs: dict[str, Callable[[Path], Path]], data: Path) -> None:
+    """Measure the default method on each of the wanted inputs."""
+    ratio_header("Input")
+    compile_kernels(data)
+    for name, make in inputs.items():
+        if is_wanted(name):
+            ratio_row(name, source := make(data), partial(seconds, source, ""))
 
 
 def report(data: Path) -> None:
-    runs = {
-        footage.FULL_HD: [
-            (6000, ""),
-            (6000, "--scale 0.5 --sample-fps 5"),
-            (1500, "--method tensor-log"),
-            (1500, "--method tensor-log --set stride=2"),
-            (1500, "--method subspace"),
-            (1500, "--method gmm"),
-        ],
-    }
-    header("Command", "Footage", "Frames a second", "MOG2", "Ratio", "Time against decoding alone")
-    for size, cases in runs.items():
-        decoding = peer_rate(decoding_rate, footage.busy(data, 1500, size))
-        for count, flags in cases:
-            video = footage.busy(data, count, size)
-            seconds(footage.busy(data, 10, size), flags)  # compiles
-            before, rate = peer_rate(mog2_rate, video), count / seconds(video, flags)
-            mog2 = max(before, peer_rate(mog2_rate, video))  # the better, so that a noisy moment cannot flatter us
-            cells = f"{rate:.1f}", f"{mog2:.1f}", f"**{rate / mog2:.2f}**", f"{decoding / rate:.2f}"
-            row(f"`run {flags}`".replace(" `", "`"), f"{count:,} frames of {size[1]}p", *cells)
+    report_inputs(HEADLINE, data)

@@ -8,17 +8,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import footage
-from benchmarks.tables import header, row
-from benchmarks.timing.inputs import crowd, inputs
-from benchmarks.timing.speed import command, decoding_rate, mog2_rate, peer_rate, seconds
+from benchmarks.tables import is_wanted
+from benchmarks.timing.inputs import WIDE, crowd
+from benchmarks.timing.speed import command, ratio_row, report_inputs
 from servers import BUCKET, S3
-from tensorbg_storage.footage import open_footage
-
-
-def _row(name: str, path: Path, elapsed: float) -> None:
-    count, mog2, decoding = open_footage([path]).count, peer_rate(mog2_rate, path), peer_rate(decoding_rate, path)
-    rate = count / elapsed
-    row(name, f"{count:,}", f"{rate:.0f}", f"{mog2:.0f}", f"**{rate / mog2:.2f}**", f"{rate / decoding:.2f}")
 
 
 def _by_way_of_s3(video: Path) -> float:
@@ -32,8 +25,6 @@ def _by_way_of_s3(video: Path) -> float:
 
 
 def report(data: Path) -> None:
-    header("Input", "Frames", "Frames a second", "MOG2", "Ratio", "Share of the rate of decoding alone")
-    seconds(footage.busy(data, 10), "")  # compiles
-    for name, make in inputs(data).items():
-        _row(name, path := make(), seconds(path, ""))
-    _row("Crowded, from S3 to S3", crowd(data), _by_way_of_s3(crowd(data)))
+    report_inputs(WIDE, data)
+    if is_wanted(name := "Crowded, from S3 to S3"):
+        ratio_row(name, crowd(data), lambda: _by_way_of_s3(crowd(data)))
