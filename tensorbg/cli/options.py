@@ -74,10 +74,11 @@ class _SharedFilter:
 
     def configured(self, key: str) -> Any:
         """Return an option of the file of --config, or None."""
-        return self._table.get(key)
+        return self.table.get(key)
 
     @cached_property
-    def _table(self) -> dict[str, Any]:
+    def table(self) -> dict[str, Any]:
+        """The options of `run` that --config gives."""
         return _read_run_config(self.config) if self.config else {}
 
 

@@ -31,9 +31,11 @@ def test_footage_gives_the_events_of_its_store_and_leaves_none_unless_asked(vide
     output_of(capsys, "run", video, "-o", "two-steps/gate.zarr", METHOD)
     expected = output_of(capsys, "events", "two-steps/gate.zarr", *flags)
     assert expected.count("\n") > 1
-    assert output_of(capsys, "events", video, METHOD, *flags) == expected
-    assert output_of(capsys, "events", video.parent, METHOD, *flags) == expected
+    storeless = expected.replace(str(tmp_path / "two-steps/gate.zarr"), "")
+    assert output_of(capsys, "events", video, METHOD, *flags) == storeless
+    assert output_of(capsys, "events", video.parent, METHOD, *flags) == storeless
     assert not list(tmp_path.glob("temporary/tensorbg-*"))
+    expected = expected.replace("two-steps", "kept")
     assert output_of(capsys, "events", video, "-o", "kept/gate.zarr", METHOD, *flags) == expected
     assert output_of(capsys, "events", "kept/gate.zarr", *flags) == expected
 

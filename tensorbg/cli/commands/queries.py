@@ -39,7 +39,7 @@ def events(
     from tensorbg.cli.tables import EVENT_COLUMNS, print_table
 
     keywords = chosen.keywords()
-    if is_footage(input):
+    if from_footage := is_footage(input):
         source: AbstractContextManager[tuple[str, int]] = scanned(
             input, output, _run_options(chosen, assignments, output)
         )
@@ -49,21 +49,24 @@ def events(
     else:
         source = nullcontext((input[0], COMPLETE))
     with source as (store, status):
-        print_table(scope.open(store).events(**keywords), form, EVENT_COLUMNS, "No events.")
+        table = scope.open(store).events(**keywords)
+    if from_footage and not output:  # The temporary store is gone.
+        table = table.assign(store="", end_store="")
+    print_table(table, form, EVENT_COLUMNS, "No events.")
     return status
 
 
 def _run_options(chosen: Filter, assignments: list[str] | None, store: str | None) -> dict[str, Any]:
     """Return the options of the run that comes before a question. A mistake in the question is reported first."""
     from tensorbg.queries.questions.event_rules import EventRules
-    from tensorbg_flows.config.files import read_assignments, read_config
+    from tensorbg_flows.config.files import read_assignments
     from tensorbg_storage.regions import WHOLE
 
     rules = chosen.keywords()
     regions, _ = rules.pop("region"), rules.pop("ignore")
     if EventRules.of(**rules).label:
         raise TensorbgError("footage has no labels yet; make a store with `run`, `label` it, and ask that")
-    options = (read_config(chosen.config) if chosen.config else {}) | read_assignments(assignments or [])
+    options = chosen.table | read_assignments(assignments or [])
     if store:
         return options
     # A run checks the regions to watch against the frames before it computes any.

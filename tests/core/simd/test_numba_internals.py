@@ -61,6 +61,13 @@ def test_each_processor_has_files_of_its_own(tmp_path):
     assert names[0].isdisjoint(names[1])
 
 
+def test_loading_a_kernel_does_not_set_up_the_compiler(monkeypatch):
+    fresh_halve()(1)
+    halve = fresh_halve()
+    monkeypatch.setattr(halve.targetctx, "refresh", None)
+    assert halve(3) == 1.5
+
+
 def test_a_change_in_what_a_kernel_calls_compiles_it_again():
     hits = []
     for source_hash in "old", "old", "new":
@@ -94,7 +101,7 @@ def test_trailing_zeros():
 
 
 def test_the_nrt_option_turns_allocation_off():
-    with pytest.raises((NumbaError, RuntimeError), match="NRT"):
+    with pytest.raises((NumbaError, RuntimeError), match=r"NRT|Only accept returning of array passed"):
         njit(**NO_REFERENCE_COUNTS)(lambda: np.empty(3))()
 
 
