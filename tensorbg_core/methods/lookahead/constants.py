@@ -19,6 +19,13 @@ USUAL_SECONDS = 2.0  # the least time between samples: closer ones cost more dec
 NEIGHBOUR_SECONDS = 1 / 8  # a frame is compared with the frames this long before and after it
 MOST_NEIGHBOUR_FRAMES = 8  # a limit on that gap, because the frames in it are held in memory
 
+# Skipping frames
+PROBE_SECONDS = 1 / 5  # frames at most this far apart are judged in full, so nothing that stays so long is missed
+MOST_PROBE_FRAMES = 12  # a limit on that distance, because the frames in it are held in memory
+PROBE_MARGIN = 2  # blocks around a probe's objects, which they may reach before the next probe
+GLANCE_CELLS = 2  # between the pixels that are looked at in a frame which is skipped
+SUDDEN_CHANGE = 24  # levels by which 2x2 of those pixels must differ from both probes for the frame to be judged
+
 # Camera shake
 SHAKE_REACH = 12  # half-size points; a larger shift is a new view
 SHAKE_FINE_REACH = 2  # cells that are searched around the half-size answer

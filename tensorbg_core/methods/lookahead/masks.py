@@ -23,13 +23,10 @@ class Segmenter:
 
     def __init__(self, weights: Weights, shape: tuple[int, int], outline_cost: int, least_area: float) -> None:
         self._network, self._cutter = Network(weights, shape), Cutter(shape, outline_cost)
-        self._shape, self._least_area = shape, least_area
+        self._least_area = least_area
 
-    def mask(self, evidence: Evidence) -> Mask:
-        """Return the foreground cells, in the frame's place."""
-        blocks = evidence.blocks()
-        if not blocks.any():
-            return np.zeros(self._shape, np.bool_)
+    def mask(self, evidence: Evidence, blocks: Mask) -> Mask:
+        """Return the foreground cells, in the frame's place. Only the marked `blocks` are scored."""
         evidence.describe(blocks, self._network.inputs)
         mask = np.ascontiguousarray(self._cutter.cut(self._network.score(blocks)))
         components = Components(mask)

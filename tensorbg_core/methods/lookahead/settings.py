@@ -12,7 +12,7 @@ from tensorbg_core.methods.base import FootageDefault, Method
 from tensorbg_core.methods.lookahead.constants import LINES, MOST_LINES
 
 WEIGHTS_FILE = Path(__file__).parent / "score" / "weights.npz"
-INGREDIENTS = "shake", "light", "scenes", "patches", "outlines", "tensors", "cut", "detail"
+INGREDIENTS = "shake", "light", "scenes", "patches", "outlines", "tensors", "skipping", "cut", "detail"
 
 
 def usual_cell_size(shape: tuple[int, int]) -> int:

@@ -40,6 +40,8 @@ class Timetable:
             last = min(count, SAMPLES) - 1
             self._rate = last / float(self._seconds[last] - self._seconds[0])
         self.gap = self._schedule(0).gap
+        # This many frames to each side can affect a frame's mask, apart from the samples.
+        self.reach = self.gap + self._schedule(0).probe_spacing - 1
 
     def window(self, frame: int) -> ScheduledWindow:
         """Return the schedule and the samples that serve a frame."""
@@ -87,7 +89,7 @@ class Timetable:
         shortest = Timetable(unchanged, self._rate_of_footage, known, self._still_seconds)
         longest = Timetable(count, self._rate_of_footage, known, self._still_seconds) if self._seconds is None else self
         return min(
-            max(0, unchanged - self.gap),  # the last frames have another later neighbour
+            max(0, unchanged - self.reach),  # the last frames have another later neighbour or probe
             self._first_new_window(shortest, unchanged),
             self._first_new_window(longest, unchanged),
             self._first_new_comparison(shortest, is_whole=unchanged == count),
@@ -116,7 +118,8 @@ class Timetable:
 
     def _schedule(self, frame: int) -> Schedule:
         frames = range(self._count) if self.has_photographs else self.recording(frame)
-        return Schedule.of(len(frames), self._rate, self._still_seconds, frames.start)
+        schedule = Schedule.of(len(frames), self._rate, self._still_seconds, frames.start)
+        return replace(schedule, probe_spacing=1) if self.has_photographs else schedule
 
     def _is_clip(self, frames: range) -> bool:
         if self._seconds is None:

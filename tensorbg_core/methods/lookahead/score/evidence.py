@@ -60,7 +60,7 @@ class _PaddedFrame(NamedTuple):
 
 
 class EvidenceSource:
-    """Fits a window to its samples, and gives the evidence for its frames, in rising order."""
+    """Fits a window to its samples, and gives the evidence for its frames, from one sample to the next."""
 
     def __init__(self, samples: dict[int, Bytes], method: Lookahead, schedule: Schedule) -> None:
         """`samples` are the cells of the undamaged samples, by rising frame number. There must be at least one."""
@@ -74,16 +74,24 @@ class EvidenceSource:
         moment = self._window.moment(number, frames[number])
         if moment != self._moment:
             self._move_to(moment)
-        neighbours = [other for other in self._schedule.neighbours(number) if other in frames] or [number]
-        self._aligned = {other: held for other, held in self._aligned.items() if other >= number - self._schedule.gap}
-        for other in {number, *neighbours} - self._aligned.keys():
-            relit, shift = moment.background.align(frames[other])
-            self._aligned[other] = _PaddedFrame(_padded(relit.cells), _padded(relit.ground), shift)
-        frame, before, after = (self._aligned[other] for other in (number, neighbours[0], neighbours[-1]))
-        pictures = Pictures(frame.cells, before.cells, after.cells, frame.ground, self._expected)
+        oldest = number - self._schedule.gap - self._schedule.probe_spacing
+        self._aligned = {other: held for other, held in self._aligned.items() if other >= oldest}
+
+        def aligned(other: int) -> _PaddedFrame:
+            if other not in self._aligned:
+                relit, shift = moment.background.align(frames[other])
+                self._aligned[other] = _PaddedFrame(_padded(relit.cells), _padded(relit.ground), shift)
+            return self._aligned[other]
+
+        frame = aligned(number)
+        pictures = Pictures(frame.cells, frame.cells, frame.cells, frame.ground, self._expected)
         excess = np.empty(frame.ground[1:-1, 1:-1].shape, np.uint8)
         kernels.compare(self._scene, self._settled, pictures, self._gain, excess)
-        changed = dilate(count_blocks(excess, GROUP) >= LEAST_EXCESS, 1)
+        changed = count_blocks(excess, GROUP) >= LEAST_EXCESS
+        if changed.any():
+            changed = dilate(changed, 1)
+            neighbours = [other for other in self._schedule.neighbours(number) if other in frames] or [number]
+            pictures = pictures._replace(before=aligned(neighbours[0]).cells, after=aligned(neighbours[-1]).cells)
         rows, columns = frames[number].shape[1:]
         ground = frame.ground[1 : rows + 1, 1 : columns + 1]
         return Evidence(changed, frame.shift, ground, self._scene, pictures, self._gain, self._searched)
