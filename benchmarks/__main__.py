@@ -10,7 +10,18 @@ from benchmarks import footage, tables
 
 FOLDERS = {
     "timing": ("kernels", "geometry", "speed", "wide", "papers", "cores", "scan", "commands"),
-    "scale": ("memory", "archives", "clusters", "dispatch", "endurance", "queries", "counts", "sizes", "view"),
+    "scale": (
+        "memory",
+        "archives",
+        "dating",
+        "clusters",
+        "dispatch",
+        "endurance",
+        "queries",
+        "counts",
+        "sizes",
+        "view",
+    ),
     "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "labels", "reel"),
 }
 PARTS = {part: f"benchmarks.{folder}.{part}" for folder, parts in FOLDERS.items() for part in parts}

@@ -204,13 +204,21 @@ class RunKeywords(SegmentKeywords, total=False):
     tensor_stride
         Store tensor fields at every n-th pixel.
     timezone
-        The zone of the times in the files' names, such as `"Europe/Berlin"`. Times are then stored as UTC.
+        The camera's time zone, such as `"Europe/Berlin"`. Times are then stored as UTC.
     time_format
         How the names give the time, such as `"%d-%m-%Y_%H-%M-%S"`, if not in one of the usual ways.
+    time_from
+        Take times only from the names, the metadata or the modification times. By default, from what they agree on.
+    name_timezone
+        The zone of the times in names and metadata, such as `"UTC"`, if it is not `timezone`.
+    time_marks
+        Whether a file's time is that of its start or its end.
+    clock_offset
+        Time to add to a wrong clock: seconds, a timedelta, `"-1h"`, or `"SHOWN=TRUE"` with two clock times.
     start
         The clock time of the first frame, if the names give none.
     from_date, until_date
-        The first and the last day to process, for daily stores.
+        The first and the last day to process, for daily stores. `"yesterday"` and `"monday"` are days too.
     overwrite
         Replace the results in an existing store.
     prefect
@@ -229,6 +237,10 @@ class RunKeywords(SegmentKeywords, total=False):
     tensor_stride: int | None
     timezone: str | None
     time_format: str | None
+    time_from: Literal["name", "metadata", "modified", "none"] | None
+    name_timezone: str | None
+    time_marks: Literal["start", "end"] | None
+    clock_offset: str | float | timedelta | None
     start: str | date | None
     from_date: str | date | None
     until_date: str | date | None

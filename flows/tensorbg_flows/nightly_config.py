@@ -14,7 +14,6 @@ from tensorbg_flows.config.notifications import NotifyRule, read_rules, without_
 from tensorbg_flows.config.request import FILES, Request, StoreOptions, parse
 from tensorbg_storage.backends.paths import S3Path, expand_user, parse_path
 from tensorbg_storage.daily import DATE
-from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.regions import KEYS, read_drawings
 
 SILENT_HOURS = 24
@@ -152,9 +151,7 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
         table |= {key: located(table[key]) for key in FILES if key in table}
         inputs = [located(source) for source in (sources if isinstance(sources, list) and sources else [sources])]
         request = Request(inputs, output, *parse(table, StoreOptions, folder))
-        Clock(
-            request.options.timezone, request.options.time_format, request.options.start
-        )  # This raises if one is wrong.
+        _ = request.options.clock  # This raises if the options for times are wrong.
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None
     return CameraConfig(name, replace(request, keeps_settings=True, camera=name), silent_hours, label, notify, page)

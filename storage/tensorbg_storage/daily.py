@@ -1,19 +1,37 @@
-"""The paths of daily stores, which come from a template such as `results/gate/{date}.zarr`."""
+"""Days: the words for recent ones, and the paths of daily stores, as from `results/gate/{date}.zarr`."""
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from tensorbg_storage.backends.paths import AnyPath, parse_path
 
 DATE = "{date}"
 DATE_PATTERN = re.compile(r"\d{4}-\d\d-\d\d")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class DailyPath(NamedTuple):
     day: date | None  # None if the path holds no date
     path: AnyPath
+
+
+def day_called(word: str, zone: str | None, latest: date | None = None) -> date | None:
+    """Return the day that "today", "yesterday" or a weekday's name means, or None for any other word.
+
+    Today is that of the time `zone`, or else of this machine. A weekday is the last one up to the day `latest`, or
+    up to today. Its name may be cut to three letters.
+    """
+    word, today = word.strip().lower(), datetime.now(ZoneInfo(zone) if zone else None).date()
+    if word in ("today", "yesterday"):
+        return today - timedelta(days=word == "yesterday")
+    latest = min(latest or today, today)
+    for number, name in enumerate(WEEKDAYS):
+        if len(word) >= 3 and name.startswith(word):
+            return latest - timedelta(days=(latest.weekday() - number) % 7)
+    return None
 
 
 def archive_root(template: str) -> AnyPath:

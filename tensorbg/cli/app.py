@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -53,6 +53,10 @@ def run(
     source_fps: float | None = None,
     timezone: str | None = None,
     time_format: str | None = None,
+    time_from: Literal["name", "metadata", "modified", "none"] | None = None,
+    name_timezone: str | None = None,
+    time_marks: Literal["start", "end"] | None = None,
+    clock_offset: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     start: str | None = None,
     from_date: Annotated[str | None, Parameter(name="--from")] = None,
     until_date: Annotated[str | None, Parameter(name="--until")] = None,
@@ -104,17 +108,25 @@ def run(
     source_fps
         Frames a second, for images and for streams without timestamps.
     timezone
-        Of the times in the names, such as Europe/Berlin. They are then stored as UTC.
+        The camera's time zone, such as Europe/Berlin. Times are then stored as UTC.
     time_format
         How the names give the time, such as '%d-%m-%Y_%H-%M-%S', if not in one of the usual ways.
+    time_from
+        Take times only from the names, the metadata or the modification times. By default, from what they agree on.
+    name_timezone
+        The zone of the times in names and metadata, such as UTC, if it is not that of --timezone.
+    time_marks
+        Whether a file's time is that of its start or its end.
+    clock_offset
+        Time to add to a wrong clock, such as 90s or -1h, or SHOWN=TRUE as in '2020-01-01 00:05=2026-03-01 12:00'.
     start
         The clock time of the first frame, such as '2026-03-01 12:00:00', if the names give none.
     from_date
-        The first day to process, such as 2026-03-01.
+        The first day to process, such as 2026-03-01, yesterday or monday.
     until_date
         The last day to process.
     dry_run
-        Print the dates that were read and the work to expect, and write nothing.
+        Print which times were read and why, and the work to expect, and write nothing.
     tile
         Side of the square tiles in pixels. By default, the fewest tiles that fit and keep the workers busy.
     workers

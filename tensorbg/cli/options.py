@@ -26,7 +26,8 @@ class Scope:
     camera: list[str] | None = None
     """Only this camera of an archive folder. May be repeated."""
     since: Annotated[str | None, Parameter(name="--from", alias="--since")] = None
-    """Such as 2026-03-01 or '2026-03-01 12:00', in the camera's time zone; for footage without a clock, 90 or 1:30."""
+    """Such as 2026-03-01, '2026-03-01 12:00', today, 'yesterday 18:00' or monday, in the camera's time zone.
+    For footage without a clock, 90 or 1:30."""
     until: Annotated[str | None, Parameter(alias="--to")] = None
     """The end of the time range, written like --from. A day or a month alone is included."""
     triggered: bool = False

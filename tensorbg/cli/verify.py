@@ -40,8 +40,8 @@ def _for_each_store(location: str, work: Callable[[Folder], bool], failure: str)
 
 
 def _upgrade(folder: Folder, without_fields: bool) -> bool:
-    with locked(folder) as lease:
-        store = Store(lease.guarded, read_root(folder).provenance)
+    with locked(folder) as held:
+        store = held.store or Store.open(folder.path)
         store = remove_fields(store) if without_fields else upgrade(store)
         if read_group(store) is None:
             update_tracks(store)
@@ -59,8 +59,8 @@ def _verify(folder: Folder) -> bool:
     damage, remedy = _confirm(store, find_damage(store))
     count = store.layout.count
     if not damage and current_checksums(store) and read_group(store) is None:
-        with locked(folder) as lease:
-            update_tracks(Store(lease.guarded, read_root(folder).provenance))
+        with locked(folder) as held:
+            update_tracks(held.store or Store.open(folder.path))
         print(f"{folder.path}: its tracks were damaged, and have been worked out again")
     if not damage:
         shown = store.published()
@@ -79,8 +79,8 @@ def _confirm(store: Store, damage: Damage) -> tuple[Damage, str]:
     """Rule out that a run was at work, and note the damage in the store. Returns it, and what to do about it."""
     try:
         if damage or store.damage():
-            with locked(store.folder) as lease:
-                damage = confirm_damage(Store(lease.guarded, read_root(store.folder).provenance), damage)
+            with locked(store.folder) as held:
+                damage = confirm_damage(held.store or Store.open(store.folder.path), damage)
     except TensorbgError as error:
         return damage, f"This is not confirmed, nor noted for the next run: {error}"
     if damage and not all(parse_path(source.path).exists() for source in store.provenance.sources):

@@ -3,13 +3,14 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tensorbg_core.errors import TensorbgError
+from tensorbg_storage.daily import day_called
 from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
@@ -44,8 +45,10 @@ class Calendar:
 
     def span(self, since: Any, until: Any) -> range:
         """Return a time range in nanoseconds. `until` is excluded, but a day or a month alone counts as all of it."""
-        start = ALWAYS.start if since is None else self.moment(since, "from")
         stop = ALWAYS.stop if until is None else self.moment(until, "until", to_the_end=True)
+        if self.dated and isinstance(since, str) and until is not None:  # From Monday to Friday is within one week.
+            since = self._with_date(since, latest=self.shown([stop - 1])[0].date())
+        start = ALWAYS.start if since is None else self.moment(since, "from")
         if stop <= start:
             raise TensorbgError(f"until {until} is not after from {since}")
         return range(start, stop)
@@ -61,7 +64,7 @@ class Calendar:
                 raise TensorbgError(
                     f"{name}={given}: this footage has no clock times; give seconds, or 1:30:00"
                 ) from None
-        text = "" if isinstance(given, datetime | np.datetime64) else str(given).strip()
+        text = "" if isinstance(given, datetime | np.datetime64) else self._with_date(str(given).strip())
         with suppress(ValueError, OverflowError):
             # The year must come first, because 01/02/2026 means different days in different countries.
             if not text or re.match(r"\d{4}([-/.]\d|\d{4}($|\D))", text):
@@ -73,7 +76,15 @@ class Calendar:
                 if stamp.tz is not None and not self.zone:
                     raise TensorbgError(f"{name}={given} has a time zone and the store has none; leave it out")
                 return int(self.localised(stamp, first=not to_the_end).as_unit("ns").value)
-        raise TensorbgError(f"{name}={given}: write it like 2026-03-01 or '2026-03-01 12:00'")
+        raise TensorbgError(f"{name}={given}: write it like 2026-03-01, '2026-03-01 12:00', yesterday or monday")
+
+    def _with_date(self, text: str, latest: date | None = None) -> str:
+        """Put the date in place of a first word such as "yesterday". `latest` is as for `day_called`."""
+        word, _, rest = text.strip().partition(" ")
+        day = day_called(word, self.zone, latest)
+        if day and not re.fullmatch(r"(\d\d?(:\d\d.*| ?[ap]m))?", rest.strip(), re.IGNORECASE):
+            return text
+        return f"{day} {rest}".strip() if day else text
 
     def localised(self, clock: Any, first: bool = True) -> Any:
         """Attach the zone to a timestamp or an index that has none.

@@ -3,15 +3,16 @@
 import re
 from calendar import monthrange
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ByteSize,
     Field,
     PositiveInt,
@@ -22,8 +23,10 @@ from pydantic import (
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.settings import Settings
+from tensorbg_flows.config.offsets import offset_seconds
 from tensorbg_storage.backends.paths import expand_user, parse_path
-from tensorbg_storage.daily import DATE
+from tensorbg_storage.daily import DATE, day_called
+from tensorbg_storage.footage.archive.clock import Clock, TimeSource, zone_name
 from tensorbg_storage.regions import read_drawings
 
 FILES = ("scheduler_file", "tls_ca_file", "tls_cert", "tls_key")
@@ -56,8 +59,17 @@ class StoreOptions(ArrayOptions, frozen=True):
     timezone: Annotated[str, Field(min_length=1)] | None = None
     time_format: Annotated[str, Field(min_length=1)] | None = None
     start: datetime | None = None
+    time_from: TimeSource | None = None
+    name_timezone: Annotated[str, Field(min_length=1)] | None = None
+    time_marks: Literal["start", "end"] | None = None
+    clock_offset: Annotated[float, BeforeValidator(offset_seconds)] | None = None
+    until_date: date | None = None  # included; it comes first, since a weekday in `from_date` is counted back from it
     from_date: date | None = None
-    until_date: date | None = None  # included
+
+    @property
+    def clock(self) -> Clock:
+        """The options for clock times. Raises if they do not go together."""
+        return Clock(**{field.name: getattr(self, field.name) for field in fields(Clock)})
 
     @property
     def is_clustered(self) -> bool:
@@ -69,13 +81,16 @@ class StoreOptions(ArrayOptions, frozen=True):
         """Pydantic would take 20260301 for seconds since 1970."""
         if isinstance(given, date):
             return given
+        zone = info.data.get("timezone") and zone_name(info.data["timezone"])
+        if info.field_name != "start" and (day := day_called(str(given), zone, info.data.get("until_date"))):
+            return day
         if info.field_name != "start" and (month := re.fullmatch(r"(\d{4})-(0[1-9]|1[0-2])", str(given).strip())):
             year, number = map(int, month.groups())
             return date(year, number, 1 if info.field_name == "from_date" else monthrange(year, number)[1])
         try:
             return (datetime if info.field_name == "start" else date).fromisoformat(str(given).strip())
         except ValueError:
-            example = "2026-03-01 12:00:00" if info.field_name == "start" else "2026-03-01"
+            example = "2026-03-01 12:00:00" if info.field_name == "start" else "2026-03-01, yesterday or monday"
             raise ValueError(f"write it like {example}") from None
 
 

@@ -18,6 +18,7 @@ from tensorbg_storage.store.update.replacement import existing
 from tensorbg_storage.store.update.resume import ResumePlan
 
 MOST_BYTES = 2**30  # If a new store has more footage than this, its frames are estimated from its first files.
+LISTED_NOTES = 10  # for each store
 MASK_BYTES = 0.0005  # for each pixel of a busy scene
 FIELD_SHARE = 0.85  # a compressed tensor field's size, as a share of its size in memory
 
@@ -27,6 +28,7 @@ def describe_work(request: Request) -> Iterator[str]:
     with explaining_failures(request.store):
         indexer = Indexer(request)
         archive, total = indexer.archive, np.zeros(3)
+        yield from archive.explanations
         yield from archive.notes
         yield from (f"Would pass over: {fault}" for fault in archive.faults.values())
         for day in indexer.days() if request.is_daily else [None]:
@@ -34,13 +36,17 @@ def describe_work(request: Request) -> Iterator[str]:
             yield f"{folder.path}: {_files(archive, day)}"
             try:
                 old = existing(folder)
-                selection, factor = (archive.select(day), 1.0) if old else _sample(archive, day)
-                resume = indexer.input_for(selection, old).plan_resume(folder)
+                selection, factor = (indexer.select(day, old), 1.0) if old else _sample(archive, day)
+                if not old:
+                    selection = indexer.without_stored_elsewhere(selection, day, old)
+                resume = indexer.input_for(selection, old).plan_resume(folder, old)
             except TensorbgError as error:
                 if not request.is_daily:
                     raise
                 yield f"  would fail: {error}"
                 continue
+            notes = [note for note in resume.timeline.source.notes if note not in archive.notes]
+            yield from (f"  {note}" for note in notes[:LISTED_NOTES])
             yield from (f"  would pass over: {fault}" for fault in resume.new_faults)
             work = factor * np.array(_work(resume))
             total += work

@@ -64,9 +64,9 @@ def update_store(
         return Outcome(faults=list(given.selection.faults.values()))
 
     name, suffix = (f"{given.request.camera} {day}: ".lstrip(), f" {day}") if day else ("", "")
-    with replacement.locked(indexer.folder(day)) as lease:
+    with replacement.locked(indexer.folder(day), is_checked=True) as (lease, old):
         # 2. Plan: find which shards the store lacks, and divide them into units. A refusal here changes nothing.
-        resume = given.plan_resume(lease.guarded)
+        resume = given.plan_resume(lease.guarded, old)
         if day and not resume.pending and not resume.new_faults:
             stage = directly  # Months of finished days would bury the others, in the log and in Prefect's UI.
         else:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
@@ -22,8 +22,10 @@ from tensorbg_storage.footage.frames import size_text
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.store.store import Store, enclosing_store
 from tensorbg_storage.store.update.compatibility import recorded_settings
+from tensorbg_storage.store.update.recognition import Recogniser
 from tensorbg_storage.store.update.replacement import existing
 from tensorbg_storage.store.update.resume import ResumePlan, plan_resume
+from tensorbg_storage.store.update.retiming import DailySources, without_those_in
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,12 @@ class StoreInput:
     ground: str | None
     has_store: bool
 
-    def plan_resume(self, folder: Folder) -> ResumePlan:
+    def plan_resume(self, folder: Folder, old: Store | None) -> ResumePlan:
+        """Compare the footage with the `old` store in a folder, if it has one."""
         overwrite, camera = self.request.options.overwrite, self.request.camera
         return plan_resume(
             folder,
-            existing(folder),
+            old,
             self.selection,
             self.settings,
             overwrite=overwrite,
@@ -58,12 +61,22 @@ class Indexer:
 
     def __init__(self, request: Request, mapper: Callable[..., Iterable[Any]] | None = None) -> None:
         """`mapper` is a `map` that indexes several recordings side by side."""
-        self.request, self._mapper = request, mapper
+        self.request = request
         top = archive_root(request.store) if request.is_daily else parse_path(request.store).resolve().parent
         if outer := enclosing_store(top):
             raise TensorbgError(f"{request.store} is within the store {outer}; give -o a place outside it")
-        self.archive = self._list(request.options.timezone)
-        self._archives = {self.archive.clock.timezone: self.archive}
+        cache = top / DAILY_INDEX if request.is_daily else parse_path(request.store).resolve() / INDEX
+        self._index = Index(request.options.source_fps, cache)
+        self._index.share = mapper
+        self._clock = request.options.clock
+        self._only_store = None if request.is_daily else existing(self.folder(None))
+        if self._stays_undated:
+            self.archive = self._list(Clock(time_from="none"))
+            self.archive.clock = self._clock  # The store records only what the user gave.
+        else:
+            self.archive = self._list(self._clock)
+        self._archives = {self._clock: self.archive}
+        self._daily_sources = DailySources()
         self._drawn: dict[str, str] = {}
 
     def days(self) -> list[date]:
@@ -85,13 +98,51 @@ class Indexer:
 
     def index(self, day: date | None) -> StoreInput:
         """Index the footage of a day or, for None, all of it."""
-        old = existing(self.folder(day))
-        zone = self.archive.clock.timezone
+        old = existing(self.folder(day)) if day else self._only_store
+        return self.input_for(self.select(day, old), old)
+
+    def select(self, day: date | None, old: Store | None) -> Selection:
+        """Index the footage for the store of a `day`, which is `old` so far."""
+        clock = self._clock
         if old and self.request.keeps_settings:
-            zone = old.provenance.settings["timezone"]
-        if zone not in self._archives:
-            self._archives[zone] = self._list(zone)
-        return self.input_for(self._archives[zone].select(day), old)
+            clock = replace(Clock.recorded(old.provenance.settings, clock.time_format), start=clock.start)
+        if clock not in self._archives:
+            self._archives[clock] = self._list(clock)
+        return self.without_stored_elsewhere(self._archives[clock].select(day), day, old)
+
+    def without_stored_elsewhere(self, selection: Selection, day: date | None, old: Store | None) -> Selection:
+        """Leave out the new files that another day has results for, because they were once read as another time."""
+        if day is None:
+            return selection
+        self._daily_sources.add(day, old)
+        known = {(record.key, record.fingerprint) for record in old.provenance.sources} if old else set()
+        if not (new := [entry for entry in selection.entries if (entry.key, entry.part.fingerprint) not in known]):
+            return selection
+        for other in self._days_to_compare - self._daily_sources.days:
+            self._daily_sources.add(other, self._store_of(other))
+        for other in sorted(self._daily_sources.days_with(new) - {day}):
+            if (store := self._store_of(other)) and not self._is_made_again(other, store):
+                selection = without_those_in(selection, new, store)
+        return selection
+
+    @cached_property
+    def _days_to_compare(self) -> set[date]:
+        """The stored days that are asked for, and those to which another time zone could move their files."""
+        options, margin = self.request.options, timedelta(days=1)
+        first, last = options.from_date or date.min, options.until_date or date.max
+        return {day for day in self._listed_days if first <= day + margin and day - margin <= last}
+
+    def _is_made_again(self, day: date, store: Store) -> bool:
+        """Whether this run overwrites a day's store, which then gives up the files that belong to other days."""
+        if not self.request.options.overwrite or day not in self.days():
+            return False
+        return not any(match.problem for match in Recogniser(store).find_anywhere(self.archive.select(day)))
+
+    @property
+    def _stays_undated(self) -> bool:
+        """Whether the store has times from the start, which it keeps unless the user asks for clock times."""
+        store, is_asked = self._only_store, self._clock != Clock() or self.request.options.overwrite
+        return bool(store and not store.layout.dated and not is_asked)
 
     def input_for(self, selection: Selection, old: Store | None) -> StoreInput:
         request = self.request
@@ -108,22 +159,14 @@ class Indexer:
 
     def save(self) -> None:
         """Keep the index for later runs: beside daily stores, or else in the store, which must exist."""
-        for archive in self._archives.values():
-            archive.index.save()
+        self._index.save()
 
-    def _list(self, timezone: str | None) -> Archive:
-        request, options = self.request, self.request.options
-        cache = (
-            archive_root(request.store) / DAILY_INDEX
-            if request.is_daily
-            else parse_path(request.store).resolve() / INDEX
-        )
-        archive = Archive(
-            request.inputs, Clock(timezone, options.time_format, options.start), Index(options.source_fps, cache)
-        )
-        if request.is_daily and not archive.dated:
+    def _list(self, clock: Clock) -> Archive:
+        is_daily = self.request.is_daily
+        is_dated = bool(self._only_store and self._only_store.layout.dated and not self.request.options.overwrite)
+        archive = Archive(self.request.inputs, clock, self._index, needs_times=is_daily or is_dated)
+        if is_daily and not archive.dated:
             raise archive.undated(f"{DATE} in the output")
-        archive.index.share = self._mapper
         return archive
 
     def _with_size(self, text: str, new_shape: tuple[int, int] | None) -> str:
@@ -156,9 +199,13 @@ class Indexer:
     def _stores(self) -> Iterator[Store]:
         """The request's stores that exist, from the earliest on."""
         for day in self._listed_days if self.request.is_daily else [None]:
-            with suppress(TensorbgError):  # It is reported when its own day comes.
-                if store := existing(self.folder(day)):
-                    yield store
+            if store := self._store_of(day):
+                yield store
+
+    def _store_of(self, day: date | None) -> Store | None:
+        with suppress(TensorbgError):  # It is reported when its own day comes.
+            return existing(self.folder(day)) if day else self._only_store
+        return None
 
 
 def _sized_regions(store: Store) -> dict[str, str]:

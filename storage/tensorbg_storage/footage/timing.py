@@ -10,6 +10,7 @@ from tensorbg_storage.footage.packed import Integers
 
 SECOND = 10**9
 DEFAULT_RATE = 25.0
+FASTEST_RATE = 500  # A higher rate comes from faulty timestamps, not from a camera.
 
 
 def check_rate(name: str, rate: float) -> None:
@@ -45,6 +46,37 @@ def usual_rate(times: Integers, declared: float | None) -> float:
     return declared if declared and abs(rate / declared - 1) < 0.01 else rate
 
 
+def unsquashed(times: Integers, tick: float, declared: float | None) -> tuple[Integers, list[str]]:
+    """Spread out runs of frames that are stamped one `tick` (in nanoseconds) apart. Returns the times and notes.
+
+    Muxers write such stamps after a camera's clock has stepped back, and for frames that arrived all at once.
+    """
+    steps = np.diff(times)
+    is_tiny = (steps > 0) & (steps <= tick + 1)
+    edges = np.flatnonzero(np.diff(is_tiny, prepend=False, append=False)).reshape(-1, 2)
+    runs = edges[edges[:, 1] - edges[:, 0] >= 3]
+    is_plausible = declared is not None and declared <= FASTEST_RATE
+    if tick > SECOND / 1000 or not len(runs) or (is_tiny.all() and tick > SECOND / 10_000 and not is_plausible):
+        return times, []
+    sound = steps[(np.convolve(is_tiny, [1, 1, 1], "same") == 0) & (steps > 0)]
+    if len(sound) >= 3:
+        step = int(np.median(sound))
+    elif len(runs) > 2:  # All frames came in bursts, which keep to the clock on the whole.
+        step = int((times[runs[-1, 0]] - times[runs[0, 0]]) // (runs[-1, 0] - runs[0, 0]))
+    else:
+        step = round(SECOND / (declared if declared and is_plausible else DEFAULT_RATE))
+    for first, stop in runs.tolist():
+        owed = (stop - first) * step - int(steps[first:stop].sum())
+        steps[first:stop] = step
+        for beside in (n for n in (stop, first - 1) if 0 <= n < len(steps)):  # A pause beside the run was its time.
+            taken = min(owed, max(int(steps[beside]) - step, 0))
+            steps[beside], owed = steps[beside] - taken, owed - taken
+    note = (
+        f"{np.diff(runs).sum()} frames are stamped one tick apart, from frame {runs[0, 0] + 1}, and were spaced evenly"
+    )
+    return np.append(0, steps.cumsum()), [note]
+
+
 def made_rising(times: Integers, rate: float) -> tuple[Integers, list[str]]:
     """Return strictly rising times in nanoseconds, and notes for the user on what was irregular.
 
@@ -56,6 +88,10 @@ def made_rising(times: Integers, rate: float) -> tuple[Integers, list[str]]:
     # At a steady rate any double step is a lost frame. At a variable rate only a long pause is worth a mention.
     steady = np.mean(abs(steps[1:] - step) < step / 4) > 0.9 if len(steps) > 1 else True
     gaps = np.flatnonzero(steps > (1.75 * step if steady else max(SECOND, 10 * step)))
+    for restart in restarts:  # A step back that undoes a leap shortly before it shows that both were wrong.
+        undone = gaps[(gaps < restart) & (abs(steps[gaps] + steps[restart]) < SECOND + 2 * step)][-1:]
+        if len(undone) and steps[undone[0]] > 10 * SECOND:
+            steps[undone], gaps = step, np.setdiff1d(gaps, undone)
     steps[restarts] = step
     times = steps.cumsum()
     sound = np.flatnonzero(np.diff(np.maximum.accumulate(times), prepend=-1) > 0)

@@ -13,7 +13,6 @@ from tensorbg_core.footage import Bytes, Frame
 from tensorbg_core.regions import Mask, blanked_pixels
 from tensorbg_storage.backends.folder import DAILY_INDEX, INDEX
 from tensorbg_storage.backends.paths import parse_path
-from tensorbg_storage.footage.archive.archive import Archive
 from tensorbg_storage.footage.archive.index import Index, Unreadable
 from tensorbg_storage.footage.archive.recordings import VIDEO
 from tensorbg_storage.footage.images import ImageFolder
@@ -21,7 +20,7 @@ from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Part, Source
 from tensorbg_storage.footage.video.writing import Display, Planes
 from tensorbg_storage.store.store import Store
-from tensorbg_storage.store.update.recognition import Recogniser
+from tensorbg_storage.store.update.recognition import Recogniser, archive_of
 
 GREY_RGB, GREY_LUMA, GREY_CHROMA = 128, 126, 128  # Blanked pixels are grey, since damaged frames are black.
 
@@ -126,7 +125,7 @@ class Playback:
                 return part
         candidates: list[Part | str] = []
         with suppress(TensorbgError):
-            archive = Archive([path], index=Index(record.rate))
+            archive = archive_of(record, self.store)
             candidates = [archive.index.part(found) for _, found in archive.starts if found.key == record.key]
         for candidate in candidates:
             if isinstance(candidate, Unreadable):

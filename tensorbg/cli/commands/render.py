@@ -179,13 +179,12 @@ def preview(
     from tensorbg.render.excerpts import ExcerptArchive
     from tensorbg.render.preview import preview as compute
     from tensorbg_flows.config.files import read_assignments
-    from tensorbg_storage.footage import Clock
 
     flags = {key: value for key, value in (("method", method), ("regions", regions), ("ignore", ignore)) if value}
     input, settings, options = previewed(input or [], config, camera, read_assignments(assignments or []) | flags)
     variants = _variants(settings, sensitivity)
     _refuse_stores(input)
-    archive = ExcerptArchive(input, Clock(options.timezone, options.time_format, options.start), options.source_fps)
+    archive = ExcerptArchive(input, options.clock, options.source_fps)
     output = _unused_name() if output is None else output
     inputs = [file for recording in archive.recordings for file in recording.images or [recording.path]]
     inputs += [

@@ -16,6 +16,7 @@ from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
 
 MOST_INTERVALS = 5_000_000  # for one camera and region: ten years by the minute
+LONGEST_OUTAGE = 365 * 86_400 * SECOND  # that is listed interval by interval
 
 
 class Intervals(NamedTuple):
@@ -28,14 +29,20 @@ class Intervals(NamedTuple):
     def of(
         cls, calendar: Calendar, observed: list[FrameRun], span: range, interval: DurationLike | None
     ) -> "Intervals":
-        """Divide the `extent_of` the observed frames. With no `interval`, it is all one."""
+        """Divide the `extent_of` the observed frames. With no `interval`, it is all one.
+
+        A year or more without footage stays one interval, since a camera whose clock was reset leaves decades.
+        """
         extent = extent_of(observed, span)
         if interval is None:
             return cls(np.array([extent.start]), np.array([extent.start, extent.stop]))
         length = duration(interval, "interval")
-        if extent and (not length or (extent.stop - extent.start) // length > MOST_INTERVALS):
+        periods = _periods(observed, extent) if span.start == ALWAYS.start or span.stop == ALWAYS.stop else [extent]
+        if extent and (not length or sum(p.stop - p.start for p in periods) // length > MOST_INTERVALS):
             raise TensorbgError(f"interval={interval} makes more than {MOST_INTERVALS:,} rows; give a longer one")
-        edges = calendar.interval_edges(extent, length) if extent else np.zeros(1, np.int64)
+        edges = np.zeros(1, np.int64)
+        if extent:
+            edges = np.unique(np.concatenate([calendar.interval_edges(period, length) for period in periods]))
         return cls(edges[:-1], edges.clip(extent.start, extent.stop))
 
     def count_in(self, times: ArrayLike) -> np.ndarray:
@@ -72,6 +79,17 @@ def activity_table(findings: list[tuple[StoredCamera, Findings]], span: range, i
             }
             tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _periods(observed: list[FrameRun], extent: range) -> list[range]:
+    """Cut the outages that are longer than `LONGEST_OUTAGE` out of an extent."""
+    periods, start, latest = [], extent.start, None
+    for run in sorted((r for r in observed if r.stop > extent.start and r.start < extent.stop), key=lambda r: r.start):
+        if latest is not None and run.start - latest > LONGEST_OUTAGE:
+            periods.append(range(start, latest))
+            start = run.start
+        latest = run.stop if latest is None else max(latest, run.stop)
+    return [*periods, range(start, extent.stop)]
 
 
 def extent_of(observed: list[FrameRun], asked: range) -> range:

@@ -97,7 +97,7 @@ def test_images_that_share_a_second_are_spread_over_it(tmp_path):
 def test_counters_are_not_taken_for_times_in_silence(tmp_path):
     for n in range(5):
         record(tmp_path, n, FRAMES[50 * n : 50 * n + 50], "%F/0000%S.mkv")
-    with pytest.raises(TensorbgError, match="most frames overlap"):
+    with pytest.raises(TensorbgError, match="may be a counter"):
         open_footage([tmp_path])
 
 

@@ -52,16 +52,18 @@ def test_usual_spellings(name):
         "20260301T090509-0500.mp4",
         "2026-03-01 09:05:09.000-05:00.mp4",
         "2026-03-01T15-05-09+01-00.mp4",
+        "20260301_150509 GMT+1.mp4",
+        "20260301_193509_UTC+05:30.mp4",
+        "20260301_140509_UTC.mp4",
+        "2026-03-01 09.05.09 EST.mp4",
+        "2026-03-01 09.05.09 -0500.mp4",
+        f"20260301-230509-{int(MOMENT.replace(tzinfo=UTC).timestamp())}.mp4",
         f"{int(MOMENT.replace(tzinfo=UTC).timestamp())}.mp4",
         f"cam-{int(MOMENT.replace(tzinfo=UTC).timestamp())}000.mp4",
     ],
 )
 def test_names_that_give_their_zone(name):
     assert read_stamps([P(name)])[0].time == MOMENT.replace(tzinfo=UTC)
-
-
-def test_one_doubtful_stray_stops_nothing():
-    assert read_stamps([P("20260301_140509.mp4"), P("export 01-02-2026 10.00.00.zip")])[1] is None
 
 
 def test_precision():
@@ -85,18 +87,12 @@ def test_names_with_no_time(name):
     assert read_stamps([P(name)]) == [None]
 
 
-def test_an_ambiguous_date_is_refused_unless_another_settles_it():
-    with pytest.raises(TensorbgError, match=r"ambiguous \(01 March 2026 or 03 January 2026\); give --time-format"):
-        read_stamps([P("01-03-2026_14-05-09.mp4")])
-    assert read_stamps([P("01.03.2026 14.05.09.mp4"), P("13.03.2026 00.00.00.mp4")])[0].time == MOMENT
-    assert read_stamps([P("03-01-2026_140509.mp4"), P("03-13-2026_000000.mp4")])[0].time == MOMENT
-
-
 @pytest.mark.parametrize(
     ("name", "spelling"),
     [
         ("c7_01-03-2026_14-05-09.mp4", "%d-%m-%Y_%H-%M-%S"),
         ("260301/x140509.mp4", "%y%m%d/x%H%M%S"),
+        ("2026Y03M01D14H/05M09S60.mp4", "%YY%mM%dD%HH/%MM%SS"),
         ("2026060-140509.ts", "%Y%j-%H%M%S"),
     ],
 )
@@ -107,12 +103,15 @@ def test_a_format_matches_any_part_of_the_path(name, spelling):
     ]
 
 
-@pytest.mark.parametrize(
-    ("spelling", "told"), [("%H%M%S", "needs a year"), ("%Y%Q", "only codes"), ("%Y-%m", "fits no name")]
-)
+@pytest.mark.parametrize(("spelling", "told"), [("%H%M%S", "needs a year"), ("%Y%Q", "only codes")])
 def test_a_bad_format(spelling, told):
     with pytest.raises(TensorbgError, match=told):
         read_stamps([P("260301.mp4")], spelling)
+
+
+def test_a_format_may_match_folders_alone():
+    [stamp] = read_stamps([P("/260301-140509/video/part1.mp4")], "%y%m%d-%H%M%S")
+    assert (stamp.time, stamp.of_folder) == (MOMENT, True)
 
 
 def test_time_zones_as_people_type_them():

@@ -2,16 +2,23 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import groupby
 
-from tensorbg_core.errors import TensorbgError
+from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.backends.paths import AnyPath, Location
+from tensorbg_storage.footage.archive.cards import is_on_card, is_time_lapse
 from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.footage.archive.dating import Dating
 from tensorbg_storage.footage.archive.index import Index, Unreadable
+from tensorbg_storage.footage.archive.leaps import Neighbours, without_leaps
+from tensorbg_storage.footage.archive.listing import names_text
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO, Recording, list_recordings
+from tensorbg_storage.footage.archive.witnesses import Witnesses
 from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.footage.thinning import DAY
 from tensorbg_storage.footage.timing import SECOND
@@ -19,6 +26,7 @@ from tensorbg_storage.footage.video.file import may_be_footage
 
 LOOK_BACK = 3  # recordings before a day that may reach into it; more than one, since some are broken
 OPEN_SECONDS = 300  # the newest file may still be open if it was written to within this time
+RESET_DAYS = 5 * 365
 ALWAYS = range(-(2**62), 2**62)
 
 
@@ -32,14 +40,28 @@ class Selection:
     entries: list[Stretch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # the reason for each recording left out, by its key
+    # Finds the videos of any day that have a size in bytes.
+    of_size: Callable[[int], Iterable[Stretch]] = field(default=lambda size: (), repr=False, compare=False)
 
 
 class Archive:
-    """The recordings at some files and folders, in order of time. A file is indexed only once it is needed."""
+    """The recordings at some files and folders, in order of time. A file is indexed only once it is needed.
 
-    def __init__(self, inputs: Sequence[Location], clock: Clock | None = None, index: Index | None = None) -> None:
+    With `needs_times`, files are dated by their metadata even where times from the start would otherwise do.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Location],
+        clock: Clock | None = None,
+        index: Index | None = None,
+        needs_times: bool = False,
+    ) -> None:
         self.clock, self.index = clock or Clock(), index or Index()
-        listing = list_recordings(inputs, self.clock.time_format)
+        witnesses = Witnesses(self.clock, self.index.metadata, self.index.seconds)
+        dating = Dating(witnesses, needs_times, has_rate=self.index.source_fps is not None)
+        listing = list_recordings(inputs, dating)
+        self.explanations = listing.explanations  # where the times come from
         self.inputs, self.notes, found = listing.inputs, listing.notes, listing.recordings
         self.faults = listing.faults  # of footage that belongs to no day
         self._extensions = VIDEO | {r.path.suffix.lower() for r in found if r.asked_for}
@@ -53,9 +75,15 @@ class Archive:
         elif self.dated:
             self.starts = list(self._by_names(stamped))
             for stray in (recording for recording in found if not recording.stamp):
-                self._leave_out(stray, f"{stray.path} has no time in its name, as the other files have")
-        elif self.clock.timezone:
-            raise self.undated("--timezone")
+                reason = f"{stray.path} has no time in its name, as the other files have"
+                self._leave_out(stray, dating.why_undated(stray.path) or reason)
+            self.notes += self._reset_notes()
+        elif self.clock.time_format:
+            raise TensorbgError(f"--time-format {self.clock.time_format} fits no name, such as {found[-1].path}")
+        elif unreadable := [reason for path, reason in witnesses.unreadable.items() if is_on_card(path)]:
+            raise TransientError(unreadable[0])
+        elif asked := [name for name, value in self.clock.record().items() if value not in (None, "none")]:
+            raise self.undated(f"--{asked[-1].replace('_', '-')}")
         used = {recording.path for recording in found}  # a subfolder may be an input too
         for path, reason in listing.unused.items():
             if path not in used:
@@ -64,8 +92,14 @@ class Archive:
     def undated(self, asker: str) -> TensorbgError:
         """The error to raise when the option `asker` needs clock times and the footage has none."""
         example = self.starts[0][1].path
+        if is_time_lapse(example) and not self.index.source_fps:
+            return TensorbgError(
+                f"{asker} needs clock times, and {example} is a time-lapse; give --source-fps, such as 0.1 for a "
+                "picture every 10 s"
+            )
         return TensorbgError(
-            f"{asker} needs clock times, and none was found in names such as {example}; give --time-format or --start"
+            f"{asker} needs clock times, and none was found in names such as {example} or in their metadata; give "
+            "--time-format or --start, or --time-from modified if the files have kept their modification times"
         )
 
     def days(self, first: date | None = None, last: date | None = None) -> Iterator[date]:
@@ -87,7 +121,7 @@ class Archive:
     def select(self, day: date | None = None) -> Selection:
         """Index the recordings that have frames on `day`, or all if it is None."""
         span = self._span(day)
-        chosen = Selection(self.inputs, self.clock, span)
+        chosen = Selection(self.inputs, self.clock, span, of_size=self._of_size)
         if day is None:
             chosen.notes, chosen.faults = list(self.notes), dict(self.faults)
         chosen.entries = list(self._before(span.start))
@@ -96,7 +130,8 @@ class Archive:
             if span.start - (start or 0) < DAY and isinstance(reason := self.index.part(recording), Unreadable):
                 chosen.faults[recording.key] = reason
         self.index.prepare(recording for _, recording in self.within(day))
-        parts = [(start, recording, self.index.part(recording)) for start, recording in self.within(day)]
+        places = range(self._place(span.start), self._place(span.stop))
+        parts = [(*self.starts[place], self._part(place)) for place in places]
         self._extensions |= {recording.path.suffix.lower() for _, recording, part in parts if isinstance(part, Part)}
         for start, recording, part in parts:
             if isinstance(part, Part):
@@ -115,6 +150,19 @@ class Archive:
         """Seconds since any of the newest recordings was last written to."""
         return time.time() - max(_modified(recording) for _, recording in self.starts[-LOOK_BACK:])
 
+    def _of_size(self, size: int) -> Iterator[Stretch]:
+        for start, recording in self._by_size.get(size, ()):
+            if isinstance(part := self.index.part(recording), Part):
+                yield Stretch.whole(recording.key, part, start, recording.stamp)
+
+    @cached_property
+    def _by_size(self) -> dict[int, list[tuple[int | None, Recording]]]:
+        found: dict[int, list[tuple[int | None, Recording]]] = {}
+        for start, recording in self.starts:
+            with suppress(OSError):
+                found.setdefault(recording.path.stat().st_size, []).append((start, recording))
+        return found
+
     def _span(self, day: date | None) -> range:
         return range(self.clock.midnight(day), self.clock.midnight(day + timedelta(days=1))) if day else ALWAYS
 
@@ -123,10 +171,26 @@ class Archive:
 
     def _before(self, moment: int) -> Iterator[Stretch]:
         """The recordings that start before a moment and last beyond it."""
-        for start, recording in self.starts[max(0, self._place(moment) - LOOK_BACK) : self._place(moment)]:
-            part = self.index.part(recording)
+        for place in range(max(0, self._place(moment) - LOOK_BACK), self._place(moment)):
+            (start, recording), part = self.starts[place], self._part(place)
             if start is not None and isinstance(part, Part) and start + part.times.array[-1] >= moment:
                 yield Stretch.whole(recording.key, part, start, recording.stamp)
+
+    def _part(self, place: int) -> Part | str:
+        """Index the recording at a place in `starts`, and close the leaps in its times that its neighbours refute."""
+        start, recording = self.starts[place]
+        part = self.index.part(recording)
+        if start is None or not isinstance(part, Part) or recording.images or self.clock.start:
+            return part
+        before = start - (self.starts[place - 1][0] or 0) if place else None
+        after = (self.starts[place + 1][0] or 0) - start if place + 1 < len(self.starts) else None
+        return without_leaps(part, Neighbours(before, after, lambda: round(_modified(recording) * SECOND) - start))
+
+    def _reset_notes(self) -> list[str]:
+        """Mention the files that are years older than most, as after a power cut that reset the camera's clock."""
+        middle = self.starts[len(self.starts) // 2][0] or 0
+        early = [recording.path.name for start, recording in self.starts if middle - (start or 0) > RESET_DAYS * DAY]
+        return [f"years earlier than the rest, as if the clock was reset: {names_text(early)}"] if early else []
 
     def _reaches(self, moment: int) -> bool:
         return any(self._before(moment))

@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -15,6 +16,8 @@ import numpy as np
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_storage.backends.paths import AnyPath, S3Path, parse_path, replace_bytes
+from tensorbg_storage.footage.archive.cards import is_time_lapse
+from tensorbg_storage.footage.archive.metadata import Metadata, read_metadata
 from tensorbg_storage.footage.archive.recordings import Recording
 from tensorbg_storage.footage.frames import Orientation
 from tensorbg_storage.footage.images import ImageFolder, index_images
@@ -28,7 +31,8 @@ from tensorbg_storage.footage.video.file import Video, index_video
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Video, ImageFolder, PacketLayout, PacketIndex, Orientation)}
 # A cache file that starts otherwise is ignored. Raise the number when the fields change or old entries may be wrong.
-_HEADER = b"tensorbg index 2\n"
+_HEADER = b"tensorbg index 3\n"
+_METADATA = "metadata"  # the cache file for what the headers of files say of their times
 
 
 class Unreadable(str):
@@ -44,7 +48,7 @@ class Index:
     def __init__(self, source_fps: float | None = None, folder: AnyPath | None = None) -> None:
         if source_fps is not None:
             check_rate("--source-fps", source_fps)
-        self._source_fps, self._folder = source_fps, folder
+        self.source_fps, self._folder = source_fps, folder
         self._files: dict[str, dict[str, tuple[int, Part | str]]] = {}
         self._changed: set[str] = set()
         self._unreadable: dict[str, Unreadable] = {}  # by key, so that a run sees each recording in one way
@@ -54,17 +58,39 @@ class Index:
 
     def part(self, recording: Recording) -> Part | str:
         """Return the indexed recording, or the reason why it cannot be used, which may be an `Unreadable`."""
-        if recording.key in self._unreadable:
-            return self._unreadable[recording.key]
+        for key in (recording.key, *map(str, recording.images)) if self._unreadable else ():
+            if key in self._unreadable:
+                return self._unreadable[key]
         try:
             signature = self._signature(recording)
             if not self._is_cached(recording, signature):
-                self._keep(recording, signature, _indexed(recording, self._source_fps))
+                self._keep(recording, signature, _indexed(recording, self.source_fps))
         except TransientError as error:
             if isinstance(error.__cause__, ConnectionError):  # the server is down, so no other file would do better
                 raise
             return self._unreadable.setdefault(recording.key, Unreadable(error))
         return self._cache_file(_cache_name(recording))[recording.key][1]
+
+    def metadata(self, path: AnyPath) -> Metadata:
+        """Return the times in a file's header. A failed read raises `TransientError`."""
+        signature, cached = self._signature(Recording(path)), self._cache_file(_METADATA)
+        known, text = cached.get(str(path), (None, ""))
+        if known != signature:
+            try:
+                found = read_metadata(path)
+            except TransientError as error:  # Its time may be wrong without its header, so it waits for the next run.
+                self._unreadable[str(path)] = Unreadable(error)
+                raise
+            text = f"{found.created.isoformat() if found.created else ''} {0 if is_time_lapse(path) else found.seconds}"
+            cached[str(path)] = signature, text
+            self._changed.add(_METADATA)
+        created, seconds = str(text).split(" ")
+        return Metadata(datetime.fromisoformat(created) if created else None, float(seconds))
+
+    def seconds(self, path: AnyPath) -> float:
+        """Return the length of a video from its frames, or 0 if it cannot be used."""
+        part = self.part(Recording(path))
+        return part.duration / SECOND if isinstance(part, Part) else 0
 
     def prepare(self, recordings: Iterable[Recording]) -> None:
         """Index the new recordings in parallel, since indexing reads all their bytes."""
@@ -77,7 +103,7 @@ class Index:
                     new[recording] = signature
         if len(new) > 1:
             for recording, part in zip(
-                new, self.share(partial(_index_on_worker, self._source_fps), list(new)), strict=True
+                new, self.share(partial(_index_on_worker, self.source_fps), list(new)), strict=True
             ):
                 if part is not None:
                     self._keep(recording, new[recording], part)

@@ -1,22 +1,23 @@
-"""Reading the time at which a recording starts from the names of its file and folders."""
+"""The times that the names of a file and its folders can be read as. `dating.py` chooses among them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from typing import NamedTuple
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from typing import Literal, NamedTuple
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.backends.paths import AnyPath
+from tensorbg_storage.footage.archive.layouts import LAYOUTS, Layout
 
 FOLDERS = 6  # how many of the folders above a file are searched for its date
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_YEAR, _NAMED = r"(?P<y>(?:19|20)\d\d)", rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*"
+_YEAR, _NAMED = r"(?P<Y>(?:19|20)\d\d)", rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*"
 _YEAR_FIRST = [
     rf"{_YEAR}(?P<s>[-_./ ]?)(?P<m>\d\d)(?P=s)(?P<d>\d\d)",
     rf"{_YEAR}[-_./ 年](?P<m>\d\d?)[-_./ 月](?P<d>\d\d?)(?!\d)日?",
-    rf"{_YEAR}(?P<m>\d\d)/(?P<d>\d\d)(?!\d)",
+    rf"{_YEAR}-?(?P<m>\d\d)/(?P<d>\d\d)(?!\d)",
     rf"{_YEAR}[_/](?P<m>\d\d)(?P<d>\d\d)(?!\d)",
     rf"{_YEAR}[-_./ ]?{_NAMED}[-_./ ]?(?P<d>\d\d?)(?!\d)",
     rf"(?P<d>\d\d?)[-_. ]{{0,2}}{_NAMED}[-_., ]{{0,2}}{_YEAR}",
@@ -25,9 +26,18 @@ _YEAR_FIRST = [
 _YEAR_LAST = [rf"(?P<a>\d\d?)[-_. ](?P<b>\d\d?)[-_. ]{_YEAR}", rf"(?P<a>\d\d)(?P<b>\d\d){_YEAR}"]
 _DATES = [re.compile(rf"(?<!\d){pattern}", re.IGNORECASE | re.ASCII) for pattern in _YEAR_FIRST + _YEAR_LAST]
 
-_FRACTION = r"(?:\.(?P<f>\d{1,6})|(?P<ms>\d{3}))?(?!\d)s?"
-_ZONE = r"(?P<z>z(?![a-z])|utc|\+\d\d[-:]?\d\d(?!\d)|-(?:0\d|1[0-2]):[03]0(?![:\d]))?"
-_TAIL = rf"{_FRACTION}(?:[ _\u202f]?(?P<p>[ap])\.?m(?![a-z]))?{_ZONE}"
+# Hours from UTC. Abbreviations that have several meanings, such as CST and IST, are not read.
+_ABBREVIATIONS = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ABBREVIATIONS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_OFFSET = r"(?:0\d|1[0-4])[-:_]?(?:[03]0|45)"
+_ZONE = re.compile(
+    rf"[ _-]?\(?(?:utc|gmt)(?P<named>[-+]\d\d?(?:[-:_.]?(?:[03]0|45))?)?(?![a-z\d])|z(?![a-z])"
+    rf"|[ _]?(?P<signed>\+(?:{_OFFSET}|0\d|1[0-4])|-(?:0\d|1[0-2]):[03]0|(?<=[ _])-{_OFFSET})(?![:\d])"
+    rf"|[ _](?-i:(?P<short>{'|'.join(_ABBREVIATIONS)}))(?![a-z])",
+    re.IGNORECASE,
+)
+_MAYBE_BEHIND_UTC = re.compile(r"-(?:0[1-9]|1[0-2])[03]0(?![a-z\d])", re.IGNORECASE)  # or else a counter
+_TAIL = r"(?:\.(?P<f>\d{1,6})|(?P<ms>\d{3}))?(?!\d)s?(?:[ _\u202f]?(?P<p>[ap])\.?m(?![a-z]))?"
 _SECONDS = [
     r"(?P<H>\d\d?)(?P<s>[-_.:/ ])(?P<M>\d\d)(?P=s)(?P<S>\d\d)",
     r"(?P<H>\d\d?)[h时](?P<M>\d\d)[m分](?P<S>\d\d)",
@@ -35,7 +45,7 @@ _SECONDS = [
 ]
 _MINUTES = [r"(?P<H>\d\d?)[-_.:/ h](?P<M>\d\d)", r"(?P<H>\d\d)(?P<M>\d\d)"]
 _SECONDS_AFTER, _MINUTES_AFTER = (
-    [re.compile(rf"(?:[-_.T /]{{0,3}}|[ _]at[ _]){pattern}{_TAIL}", re.IGNORECASE) for pattern in patterns]
+    [re.compile(rf"(?:[-_.,T /]{{0,3}}|[ _]at[ _]){pattern}{_TAIL}", re.IGNORECASE) for pattern in patterns]
     for patterns in (_SECONDS, _MINUTES)
 )
 _ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])")  # a camera's IP address may look like a time
@@ -45,104 +55,235 @@ _IN_NAME = [
     re.compile(rf"(?<!\d)(?P<H>\d\d)h?(?P<M>\d\d)m?(?P<S>\d\d){_TAIL}", re.IGNORECASE),
 ]
 _WITHIN_HOUR = re.compile(
-    r"(?:/[^/]+)??/(?P<H>\d\d)/(?:[^/]+/)?(?P<M>\d\d)[-_.m](?P<S>\d\d)(?!\d)[^/]*$", re.IGNORECASE
+    r"(?:/[^/]+)??/?(?P<H>\d\d)/(?:[^/]+/)?(?P<M>\d\d)[-_.m](?P<S>\d\d)(?!\d)(?=[^/]*$)", re.IGNORECASE
 )
-_BEHIND_UTC = re.compile(r"T\d\d[-:]?\d\d[-:]?\d\d(-(?:0\d|1[0-2]):?[03]0)$")
-_EPOCH = re.compile(r"(?<![0-9a-z])(1[2-9]\d{8})(\d{3})?(?![0-9a-z])", re.IGNORECASE)  # from 2008 to 2033
+_COUNTED = re.compile(r"(?:(?<![a-z])(?:id|event|evt|seq|serial|sn|frame)[-_ ]?|#)$", re.IGNORECASE)
+# Seconds since 1970, from 2008 to 2033, perhaps with a fraction.
+_EPOCH = re.compile(r"(?<![0-9a-z])(?P<e>1[2-9]\d{8})(?:\.?(?P<f>(?:\d{3}){1,2}))?(?![0-9a-z])", re.IGNORECASE)
+_HEXADECIMAL_EPOCH = re.compile(r"(?=.*[A-F])[56][0-9A-F]{7}")
+
+_FIELDS = {"Y": r"(?:19|20)\d\d", "e": r"\d{10}"} | dict.fromkeys("ymdHMS", r"\d\d")
+_KNOWN = [
+    (layout, re.compile(re.sub(r"\{([a-zA-Z])\}", lambda m: f"(?P<{m[1]}>{_FIELDS[m[1]]})", layout.pattern) + "$"))
+    for layout in LAYOUTS
+    if layout.pattern
+]
 
 _DIRECTIVES = {"Y": r"\d{4}", "f": r"\d{1,6}", "j": r"\d{3}", "p": "[ap]m", "z": r"(?:z|[-+]\d\d:?\d\d)", "%": "%"}
 _DIRECTIVES |= dict.fromkeys("ymdHIMS", r"\d\d?") | dict.fromkeys("bBaA", "[a-z]{3,9}")
 
 
 class Stamp(NamedTuple):
-    """The start time that a path gives."""
+    """The time at which a file starts."""
 
-    time: datetime  # with a zone only if the name gives one
+    time: datetime  # with a zone only if the name or the metadata gives one
     precision: float  # seconds by which the true start may be later
     camera: str  # what the file's name has before the time
-    of_folder: bool = False  # the time comes from the folders alone, so it is that of the folder's first file
+    of_folder: bool = False  # the time is that of the first of several files: a folder's, or a recording's chapters
+    is_named: bool = True  # the time comes from the path, and not from the file itself
+
+
+class Reading(NamedTuple):
+    """One way to read a path as a time."""
+
+    stamp: Stamp
+    kind: Literal["layout", "clear", "doubtful", "epoch", "hexadecimal"]  # "doubtful" may as well be a counter
+    digits: tuple[int, int]  # where the time of day lies in the path's `searched_text`
+    variant: str = ""  # tells apart readings of the same digits, such as "day first"
+    layout: Layout | None = None
+
+    @property
+    def rule(self) -> tuple[tuple[int, int], str]:
+        """What is the same for the same reading of names that differ only in their digits."""
+        return self.digits, self.variant
+
+
+def searched_text(path: AnyPath) -> str:
+    """The part of a path in which times are looked for."""
+    return "/".join(["", *path.parts[-1 - FOLDERS : -1], path.stem])
+
+
+def readings(path: AnyPath) -> list[Reading]:
+    """Return every time that a path can be read as, the likeliest first. A known layout leaves only its own."""
+    text = searched_text(path)
+    for layout, pattern in _KNOWN:
+        if match := pattern.search(text):
+            with suppress(ValueError):
+                return [] if layout.time == "metadata" else [_of_layout(layout, match)]
+    without_address = _ADDRESS.sub(lambda match: "x" * len(match[0]), text)
+    found = _after_dates(without_address) or (_after_dates(text) if without_address != text else [])
+    found = [reading._replace(stamp=_with_epoch(reading.stamp, text)) for reading in found]
+    clear = [reading for reading in found if reading.kind == "clear" and not reading.stamp.of_folder]
+    return [*clear, *_epochs(text), *(reading for reading in found if reading not in clear)]
+
+
+def named_days(path: AnyPath) -> set[date]:
+    """The dates that a path holds, whether or not a time of day goes with them."""
+    return {day for day, *_ in _dates(searched_text(path))}
 
 
 def read_stamps(paths: Sequence[AnyPath], time_format: str | None = None) -> list[Stamp | None]:
-    """The stamp of each path that has one. Whether the day or the month comes first is decided for all together."""
-    texts = ["/".join([*path.parts[-1 - FOLDERS : -1], path.stem]) for path in paths]
+    """The likeliest stamp of each path that has one, going by its name alone."""
     if time_format:
         return _by_format(paths, time_format)
-    readings = [(_stamp(text, True), _stamp(text, False)) for text in texts]
-    plain = sum(bool(one and one == other and one.time.day != one.time.month) for one, other in readings)
-    if sum(one != other for one, other in readings) <= plain:  # only a few stray files are ambiguous
-        return [one if one == other else None for one, other in readings]
-    day_first, month_first = (sum(pair[n] is not None for pair in readings) for n in (0, 1))
-    if day_first != month_first:
-        return [pair[day_first < month_first] for pair in readings]
-    path, pair = next((path, pair) for path, pair in zip(paths, readings, strict=True) if pair[0] != pair[1])
-    meanings = " or ".join(f"{stamp.time:%d %B %Y}" for stamp in pair if stamp)
-    raise TensorbgError(
-        f"the date of {path} is ambiguous ({meanings}); give --time-format, such as '%d-%m-%Y_%H-%M-%S' for day first"
-    )
+    return [next((reading.stamp for reading in readings(path)), None) for path in paths]
 
 
-def _stamp(text: str, day_first: bool) -> Stamp | None:
-    return _stamp_in(_ADDRESS.sub("address", text), day_first) or _stamp_in(text, day_first)
+def _of_layout(layout: Layout, match: re.Match[str]) -> Reading:
+    parts, name = match.groupdict(), match.string.rfind("/") + 1
+    if "e" in parts:
+        return Reading(Stamp(datetime.fromtimestamp(int(parts["e"]), UTC), 1, ""), "layout", (0, 0), layout=layout)
+    day = date(int(parts.get("Y") or f"20{parts['y']}"), int(parts["m"]), int(parts["d"]))
+    first, last = min(match.start(key) for key in parts), max(match.end(key) for key in parts)
+    stamp = Stamp(datetime.combine(day, _time(parts)), _precision(parts), match.string[name:first], last < name)
+    return Reading(stamp, "layout", (0, 0), layout=layout)
 
 
-def _stamp_in(text: str, day_first: bool) -> Stamp | None:
-    name = text.rfind("/") + 1
-    for day, start, end in _dates(text, day_first):
-        in_name = [pattern.search(text, max(name, end)) for pattern in _IN_NAME]
-        seconds, minutes = ([pattern.match(text, end) for pattern in kind] for kind in (_SECONDS_AFTER, _MINUTES_AFTER))
-        found = [*seconds, *in_name] if end > name else [*in_name, _WITHIN_HOUR.match(text, end), *seconds]
-        for match in filter(None, found + minutes):
-            parts = match.groupdict()
-            precision = 10.0 ** -len(parts["f"]) if parts.get("f") else 1 if "S" in parts else 60
-            camera = text[name : start if start >= name else match.start()]
+def _after_dates(text: str) -> list[Reading]:
+    """The readings that go with the nearest date that has any. A date with the year last may be read in two ways.
+
+    Dates that share their year, as in 28-09-2026_08_24_38, are rivals only if a whole time follows each directly.
+    """
+    found: dict[object, Reading] = {}
+    used = None
+    for day, start, end, order in _dates(text):
+        if used and (start, end) != used:
+            if start >= used[1] or used[0] >= end:
+                continue
+            is_adjacent = any(pattern.match(text, end) for pattern in _SECONDS_AFTER)
+            exact = [reading for reading in found.values() if reading.stamp.precision <= 1]
+            is_better = is_adjacent or (not exact and any(pattern.search(text, end) for pattern in _IN_NAME))
+            if is_better and not any(reading.digits[0] <= used[1] + 3 for reading in exact):
+                found, used = {}, None
+            elif not is_adjacent:
+                continue
+        for match in _times_after(text, end):
             with suppress(ValueError):
-                return Stamp(datetime.combine(day, _time(parts, text)), precision, camera, match.end() < name)
-    if epoch := _EPOCH.search(text, name):
-        moment = datetime.fromtimestamp(int(epoch[1]) + int(epoch[2] or 0) / 1000, UTC)
-        return Stamp(moment, 0.001 if epoch[2] else 1, text[name : epoch.start()])
-    return None
+                for reading in _of_match(match, day, start, end, order):
+                    found.setdefault(reading.rule, reading)
+                used = used or (start, end)
+    return list(found.values())
 
 
-def _dates(text: str, day_first: bool) -> Iterator[tuple[date, int, int]]:
-    """Yield each date in a path with its start and end in `text`: nearest the file first, then from the left."""
-    matches = [match for pattern in _DATES for match in pattern.finditer(text)]
+def _times_after(text: str, end: int) -> Iterator[re.Match[str]]:
+    """Yield whatever looks like a time of day after a date that ends at `end`, the likeliest first."""
+    name = text.rfind("/") + 1
+    in_name = []
+    for pattern in _IN_NAME:
+        place = max(name, end)
+        while match := pattern.search(text, place):
+            place = match.start() + 1
+            if not _COUNTED.search(text, 0, match.start()):
+                in_name.append(match)
+    seconds = list(filter(None, (pattern.match(text, end) for pattern in _SECONDS_AFTER)))
+    yield from [*seconds, *in_name] if end > name else filter(None, [*in_name, _WITHIN_HOUR.match(text, end), *seconds])
+    if not seconds:
+        yield from filter(None, (pattern.match(text, end) for pattern in _MINUTES_AFTER))
+
+
+def _of_match(match: re.Match[str], day: date, date_start: int, date_end: int, order: str) -> list[Reading]:
+    text, parts = match.string, match.groupdict()
+    name, digits = text.rfind("/") + 1, (match.start("H"), match.end("S" if "S" in parts else "M"))
+    moment = datetime.combine(day, _time(parts), _zone_at(text, match.end()))
+    camera = text[name : date_start if date_start >= name else digits[0]]
+    stamp = Stamp(moment, _precision(parts), camera, digits[1] < name)
+    written, between = text[slice(*digits)], text[date_end : digits[0]]
+    if "S" in parts:
+        is_clear = not written.isdigit() or (match.start() == date_end and "/" not in between)
+    else:
+        is_clear = between in ("", "T") or bool(re.search("[-.:h]", written))
+    plain = Reading(stamp, "clear" if is_clear or parts.get("p") or moment.tzinfo else "doubtful", digits, order)
+    if not moment.tzinfo and "S" in parts and (behind := _MAYBE_BEHIND_UTC.match(text, match.end())):
+        zoned = stamp._replace(time=moment.replace(tzinfo=_offset(behind[0])))
+        return [Reading(zoned, "clear", digits, f"{order} {behind[0]}"), plain]
+    return [plain]
+
+
+def _epochs(text: str) -> Iterator[Reading]:
+    name = text.rfind("/") + 1
+    for match in _EPOCH.finditer(text, name):
+        if not _COUNTED.search(text, 0, match.start()):
+            moment = datetime.fromtimestamp(int(match["e"]), UTC) + timedelta(seconds=float(f"0.{match['f'] or 0}"))
+            yield Reading(Stamp(moment, 0.001 if match["f"] else 1, text[name : match.start()]), "epoch", match.span())
+    if _HEXADECIMAL_EPOCH.fullmatch(text, name):
+        yield Reading(Stamp(datetime.fromtimestamp(int(text[name:], 16), UTC), 1, ""), "hexadecimal", (name, len(text)))
+
+
+def _with_epoch(stamp: Stamp, text: str) -> Stamp:
+    """Give a stamp the zone in which it is the same moment as an epoch in the name, if there is such a zone."""
+    for epoch in () if stamp.time.tzinfo else _epochs(text):
+        ahead = (stamp.time.replace(tzinfo=UTC) - epoch.stamp.time).total_seconds()
+        offset = round(ahead / 900) * 900
+        if abs(offset) <= 14 * 3600 and abs(ahead - offset) <= stamp.precision + 2:
+            moment = epoch.stamp.time.astimezone(timezone(timedelta(seconds=offset)))
+            is_finer = stamp.precision > 1
+            time = moment if is_finer else stamp.time.replace(tzinfo=moment.tzinfo)
+            return stamp._replace(time=time, precision=min(stamp.precision, 1))
+    return stamp
+
+
+def _dates(text: str) -> Iterator[tuple[date, int, int, str]]:
+    """Yield each date in a path with its start, its end and its order: nearest the file first, then from the left."""
+    starts = {0, text.rfind("/") + 1}
+    matches = list({(m.span(), m.re): m for p in _DATES for n in starts for m in p.finditer(text, n)}.values())
+    # In 1926/12-06-2026/0430, the folders on either side are no part of a date.
+    whole = [match.span() for match in matches if "/" not in match[0]]
+    matches = [m for m in matches if "/" not in m[0] or not any(a < m.end() and m.start() < b for a, b in whole)]
     for match in sorted(matches, key=lambda m: (text.count("/", m.end()), "a" in m.re.groupindex, m.start())):
         parts = match.groupdict()
-        day, month = (parts["d"], parts["m"]) if "d" in parts else (parts["a"], parts["b"])[:: 1 if day_first else -1]
-        with suppress(ValueError):
-            number = int(month) if month.isdigit() else 1 + _MONTHS.index(month.lower())
-            yield date(int(parts["y"]), number, int(day)), *match.span()
+        orders = {"": "dm"} if "d" in parts else {"day first": "ab", "month first": "ba"}
+        for order, keys in orders.items():
+            day, month = (parts[key] for key in keys)
+            with suppress(ValueError):
+                number = int(month) if month.isdigit() else 1 + _MONTHS.index(month.lower())
+                yield date(int(parts["Y"]), number, int(day)), *match.span(), order
 
 
-def _time(parts: dict[str, str | None], text: str) -> time:
+def _time(parts: Mapping[str, str | None]) -> time:
     hour, minute, second = (int(parts.get(key) or 0) for key in "HMS")
     if half := parts.get("p"):
         hour = hour % 12 + 12 * (half.lower() == "p")
-    behind = _BEHIND_UTC.search(text)  # elsewhere a hyphen and four digits are a counter, or the time of the end
-    zone = behind[1] if behind else (parts.get("z") or "").upper().replace("UTC", "Z")
-    zone = zone[:1] + zone[1:].replace("-", "")
-    micro = int((parts.get("f") or parts.get("ms") or "0").ljust(6, "0"))
-    return time(hour, minute, second, micro, datetime.strptime(zone, "%z").tzinfo if zone else None)
+    return time(hour, minute, second, int((parts.get("f") or parts.get("ms") or "0").ljust(6, "0")))
+
+
+def _precision(parts: Mapping[str, str | None]) -> float:
+    return 10.0 ** -len(fraction) if (fraction := parts.get("f")) else 1 if "S" in parts else 60
+
+
+def _zone_at(text: str, place: int) -> timezone | None:
+    """The zone that is written at a place, just after a time."""
+    if not (match := _ZONE.match(text, place)):
+        return None
+    if match["short"]:
+        return timezone(timedelta(hours=_ABBREVIATIONS[match["short"]]))
+    return _offset(match["named"] or match["signed"] or "+0")
+
+
+def _offset(text: str) -> timezone:
+    """Read an offset from UTC, such as +1, -0500 or +05:30."""
+    digits = re.sub(r"\D", "", text)
+    hours, minutes = (digits, "0") if len(digits) <= 2 else (digits[:-2], digits[-2:])
+    return timezone((-1 if text[0] == "-" else 1) * timedelta(hours=int(hours), minutes=int(minutes)))
 
 
 def _by_format(paths: Sequence[AnyPath], time_format: str) -> list[Stamp | None]:
-    """The format may match any part of the name, and of as many folders as it has slashes."""
+    """The format may match any part of the name and its folders. The match that is nearest the file is used."""
     pieces = re.split("%(.)", time_format)
     if not set(pieces[1::2]) <= set(_DIRECTIVES) or not set(pieces[1::2]) & {"Y", "y"}:
         raise TensorbgError(f"--time-format {time_format} needs a year, and only codes among %{' %'.join(_DIRECTIVES)}")
     body = "".join(_DIRECTIVES[piece] if n % 2 else re.escape(piece) for n, piece in enumerate(pieces))
-    pattern = re.compile(rf"(?<!\d)(?=({body})(?!\d))", re.IGNORECASE)
+    before, after = r"(?<!\d)" * (not pieces[0]), r"(?!\d)" * (not pieces[-1])  # A number must be matched whole.
+    pattern = re.compile(rf"{before}(?=({body}){after})", re.IGNORECASE)
     precision = next((step for code, step in (("f", 0.001), ("S", 1), ("M", 60)) if code in pieces[1::2]), 3600)
 
     def stamp(path: AnyPath) -> Stamp | None:
-        text = "/".join(path.parts[-1 - time_format.count("/") :])
-        for match in pattern.finditer(text):
+        text = "/".join(path.parts[-1 - max(FOLDERS, time_format.count("/")) :])
+        name = text.rfind("/") + 1
+        for match in sorted(pattern.finditer(text), key=lambda match: text.count("/", match.end(1))):
             with suppress(ValueError, re.error):
-                return Stamp(datetime.strptime(match[1], time_format), precision, text[: match.start()])
+                moment = datetime.strptime(match[1], time_format)
+                moment = moment.replace(tzinfo=moment.tzinfo or _zone_at(text, match.end(1)))
+                return _with_epoch(Stamp(moment, precision, text[name : match.start()], match.end(1) <= name), text)
         return None
 
-    stamps = [stamp(path) for path in paths]
-    if paths and not any(stamps):
-        raise TensorbgError(f"--time-format {time_format} fits no name, such as {paths[0]}")
-    return stamps
+    return [stamp(path) for path in paths]

@@ -4,23 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from tensorbg_core.errors import TensorbgError, TransientError
 from tensorbg_core.footage import Frame
 from tensorbg_storage.backends.paths import AnyPath
+from tensorbg_storage.footage.archive.cards import is_time_lapse
 from tensorbg_storage.footage.archive.recordings import NOT_FOOTAGE, VIDEO
 from tensorbg_storage.footage.frames import Damaged, Orientation, Picture, Shape, size_text
 from tensorbg_storage.footage.packed import Integers, Packed
 from tensorbg_storage.footage.source import Part, checkpoints, combined_checksum
 from tensorbg_storage.footage.timing import (
     DEFAULT_RATE,
+    SECOND,
     frames_text,
     made_rising,
     nanoseconds,
     steady_times,
+    unsquashed,
     usual_rate,
 )
 from tensorbg_storage.footage.video.decoding import PacketLayout, decode
@@ -29,6 +32,8 @@ from tensorbg_storage.footage.video.frame_order import FrameOrder, find_order
 from tensorbg_storage.footage.video.scan import Scan, scan
 
 _MAX_DELAY = 16  # H.264 holds no more pictures than this
+_SHORTEST_LEAD = 0.25  # seconds; the delays of encoders alone put sound this far ahead
+_LONGEST_LEAD = 120  # seconds; sound that is further ahead has another clock
 _FAR_APART = 5000  # frames between keyframes, beyond which seeking costs more than a segment's warm-up
 
 
@@ -73,6 +78,7 @@ def index_video(path: AnyPath, source_fps: float | None, asked_for: bool = True)
     `asked_for` it by name. A file that cannot be read now raises `TransientError`.
     """
     with Demuxer(path) as demuxer:
+        sound_starts = [s.start_time * s.time_base for s in demuxer.container.streams.audio if _has_start(s)]
         if not asked_for and _has_our_comment(demuxer):
             raise TensorbgError(f"{path} is {NOT_FOOTAGE}")
         found = scan(demuxer)
@@ -83,7 +89,13 @@ def index_video(path: AnyPath, source_fps: float | None, asked_for: bool = True)
         raise TensorbgError(f"{path} holds no frames")
     index = found.packet_index()
     order = find_order(path, index, found, codec, container, raw)
-    times, rate, time_notes = _times(order, unit, float(declared) if declared else None, source_fps)
+    if is_time_lapse(path) and source_fps:
+        times, rate, time_notes = steady_times(len(order.shown), source_fps), source_fps, list[str]()
+    else:
+        times, rate, time_notes = _times(order, unit, float(declared) if declared else None, source_fps)
+        times = times + _lead(found, order, unit, sound_starts)
+    if is_time_lapse(path) and not source_fps:
+        time_notes.append("a time-lapse, timed as it plays; --source-fps gives the rate at which it was taken")
     layout = _layout(found, order, index)
     return Video(
         path=path,
@@ -112,12 +124,26 @@ def _times(
             rate,
             [f"no timestamps; taken as {rate:g} frames a second, {reason}"],
         )
-    stamped = nanoseconds(order.stamps, unit)
+    stamped, repairs = unsquashed(nanoseconds(order.stamps, unit), float(unit * SECOND), declared)
     rate = usual_rate(stamped, declared)
     times, notes = made_rising(stamped, rate)
     if source_fps:
         notes.append("it has timestamps, so --source-fps is not used")
-    return times, rate, notes
+    return times, rate, [*repairs, *notes]
+
+
+def _has_start(stream: Any) -> bool:
+    return stream.start_time is not None and stream.time_base is not None
+
+
+def _lead(found: Scan, order: FrameOrder, unit: Fraction | None, sound_starts: list[Fraction]) -> int:
+    """The nanoseconds of recording before the first frame: sound, or frames that cannot be decoded."""
+    if order.stamps is None or unit is None:
+        return 0
+    skipped = found.pts[: order.decoded.packets.start][~found.discard[: order.decoded.packets.start]]
+    starts = [*(max(start, Fraction(0)) for start in sound_starts), *(int(n) * unit for n in skipped[:1])]
+    leads = [int(order.stamps[0]) * unit - start for start in starts]
+    return round(SECOND * max((lead for lead in leads if _SHORTEST_LEAD < lead < _LONGEST_LEAD), default=0))
 
 
 def _layout(found: Scan, order: FrameOrder, index: PacketIndex) -> PacketLayout:

@@ -8,6 +8,8 @@ from tensorbg_core.regions import drawn_on
 from tensorbg_core.settings import Settings
 from tensorbg_storage.backends.paths import parse_path
 from tensorbg_storage.footage.archive.archive import Selection
+from tensorbg_storage.footage.archive.clock import CORRECTIONS, Clock
+from tensorbg_storage.footage.timing import FASTEST_RATE
 from tensorbg_storage.store.receipts import receipt_keys
 from tensorbg_storage.store.records import EarlierMethod
 from tensorbg_storage.store.schema import SHARD_FRAMES
@@ -34,7 +36,7 @@ def check_compatible(old: Store, settings: Settings, selection: Selection, match
 
 def recorded_settings(record: dict[str, Any]) -> Settings:
     """The settings that a store records, less any that today's version of its method no longer has."""
-    given = {key: value for key, value in record.items() if key not in ("method_version", "timezone")}
+    given = {key: value for key, value in record.items() if key not in ("method_version", "timezone", *CORRECTIONS)}
     if record["method_version"] != METHODS[record["method"]].version:
         for key, value in list(given.items()):
             if not _is_accepted(record["method"], key, value):
@@ -73,9 +75,9 @@ def without_frames(entries: list[EarlierMethod], frames: list[range]) -> list[Ea
 
 
 def _setting_differences(old: Store, settings: Settings, selection: Selection) -> list[str]:
-    def comparable(given: Settings, timezone: str | None) -> dict[str, Any]:
+    def comparable(given: Settings, clock: Clock) -> dict[str, Any]:
         ignore = {name: drawn_on(text, old.layout.shape) for name, text in given.ignore.items()}
-        return given.record() | {"ignore": ignore, "timezone": timezone}
+        return given.record() | {"ignore": ignore} | clock.record()
 
     def shown(value: object) -> object:
         if isinstance(value, dict):  # Regions may be whole images.
@@ -85,8 +87,8 @@ def _setting_differences(old: Store, settings: Settings, selection: Selection) -
     recorded = old.provenance.settings
     if recorded["method"] != settings.method.name:
         return [f"method was {recorded['method']} and is now {settings.method.name}"]
-    before = comparable(recorded_settings(recorded).resuming(recorded), recorded.get("timezone"))
-    now = comparable(settings, selection.clock.timezone)
+    before = comparable(recorded_settings(recorded).resuming(recorded), Clock.recorded(recorded))
+    now = comparable(settings, selection.clock)
     changed = (key for key in before | now if before.get(key) != now.get(key))
     return [f"{key} was {shown(before.get(key))} and is now {shown(now.get(key))}" for key in changed]
 
@@ -104,15 +106,15 @@ def _footage_differences(selection: Selection, matches: list[Match]) -> list[str
             # A source counts as deleted by the recorder only if something ties the footage to the store's.
             given = not roots.isdisjoint([path, *path.parents])
             tied = any_found or (record.named is not None and (given or path.parent in folders))
-            if not tied or (not given and path.exists()):
+            if problem and (not tied or (not given and path.exists())):
                 differences.append(f"{record.name} is not among the sources")
         elif entry.part.is_dated_images:
             continue
-        elif entry.part.fingerprint == record.fingerprint and entry.part.rate != record.rate:
+        elif entry.part.fingerprint == record.fingerprint and entry.part.rate != record.rate <= FASTEST_RATE:
             differences.append(f"{record.name} is read at {entry.part.rate:g} frames a second, not {record.rate:g}")
-        elif record.named is None and problem == OTHER:
+        elif problem == OTHER and (record.named is None or (entry.stamp and not entry.stamp.is_named)):
             differences.append(f"{record.name} is another recording")
-        elif entry.named != record.named and (any_missing or entry is matches[0].entry):
+        elif entry.named != record.named and selection.clock.start and (any_missing or entry is matches[0].entry):
             differences.append(f"{record.name} starts at another time")
     undated = matches[0].record.named is None
     if not differences and selection.entries and undated != (selection.entries[0].named is None):

@@ -14,10 +14,12 @@ from tensorbg_storage.footage.archive.timeline import lay_out
 from tensorbg_storage.footage.packed import Integers
 from tensorbg_storage.footage.source import Source, Stretch
 from tensorbg_storage.footage.thinning import Thinned, sampled_frames
+from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.store.reading import DamageError
 from tensorbg_storage.store.records import Gone, SourceRecord, same_frames
 from tensorbg_storage.store.store import Store
 from tensorbg_storage.store.update.recognition import FORBIDDEN, GONE, Match, stored_frames
+from tensorbg_storage.store.update.retiming import retimed_fault
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,9 @@ def grown_timeline(
     irreplaceable, unchanged = np.searchsorted(frames, [source_starts[last_missing + 1], shared]).tolist()
     if last_missing < 0 and store.provenance.incomplete_from is not None:  # The missing sources have come back.
         unchanged = min(unchanged, store.provenance.incomplete_from)
+    if not irreplaceable:  # Repaired timestamps change a file's times, though not its bytes.
+        common = min(unchanged, len(new.times))
+        unchanged = int(min(np.flatnonzero(new.times[:common] != times[:common]), default=unchanged))
     unchanged = max(unchanged, of_earlier_method)
     rest = new.frames >= max(frames[unchanged - 1] + 1 if unchanged else 0, source_starts[last_missing + 1])
     frames, times = np.append(frames[:unchanged], new.frames[rest]), np.append(times[:unchanged], new.times[rest])
@@ -105,19 +110,6 @@ def _stored_labels(store: Store, needed: bool) -> tuple[Integers, Integers] | No
         return None
 
 
-def realigned(selection: Selection, records: list[SourceRecord]) -> Selection:
-    """Keep the stored times of files that only their folder dates, although the first of them have been deleted."""
-    named = {record.key: record.named for record in records}
-    timed = [entry for entry in selection.entries if entry.stamp and entry.stamp.of_folder]
-    shifts = {
-        entry.part.path.parent: max(start - entry.named, 0)
-        for entry in reversed(timed)
-        if (start := named.get(entry.key)) is not None and entry.named is not None
-    }
-    moved = {e.key: (e.named or 0) + shifts.get(e.part.path.parent, 0) for e in timed}
-    return replace(selection, entries=[replace(e, named=moved.get(e.key, e.named)) for e in selection.entries])
-
-
 def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fixed: int) -> Source:
     """Keep the first `fixed` sources where they are, and go on with the footage that comes after them."""
     faults, notes = dict(selection.faults), list(selection.notes)
@@ -131,6 +123,11 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
         stretches.append(_fixed_stretch(match, store, selection, may_grow=match is matches[-1]))
         if problem and isinstance(faults.get(record.key), Unreadable) and _has_recorded_size(record):
             notes.append(f"{faults.pop(record.key)}; its results are kept")  # It may be in cold storage.
+        if entry is None and not problem:
+            raise TensorbgError(
+                f"the images of {record.key} are now read as other times than in {store.folder.path}, {reason}; "
+                "restore their names, or give another store"
+            )
         if entry is None:
             continue
         accounted.add(entry.key)
@@ -138,6 +135,10 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
             faults[record.key] = (
                 f"{record.path} {problem}; its earlier results are kept, and what it holds now is not used"
             )
+        elif not problem and entry.named != record.named and not entry.part.is_dated_images:
+            faults[entry.key] = retimed_fault(record, entry, selection.clock, f"they would move, {reason}")
+        elif not problem and isinstance(stretches[-1].part, Gone) and _has_lost_a_leap(record, entry):
+            faults[record.key] = f"the times of {record.path} leap, and could now be repaired, {reason}"
         elif not problem and isinstance(stretches[-1].part, Gone) and entry.part.count > record.used.stop:
             faults[record.key] = f"{record.path} has grown, {reason}"
 
@@ -157,6 +158,10 @@ def _lay_out_after(store: Store, selection: Selection, matches: list[Match], fix
     return lay_out(later, stretches, stored_frames(matches[fixed:]))
 
 
+def _has_lost_a_leap(record: SourceRecord, entry: Stretch) -> bool:
+    return entry.part.fingerprint == record.fingerprint and entry.part.duration < record.duration - SECOND
+
+
 def _has_recorded_size(record: SourceRecord) -> bool:
     with suppress(OSError):
         return parse_path(record.path).stat().st_size == record.size
@@ -166,6 +171,8 @@ def _has_recorded_size(record: SourceRecord) -> bool:
 def _fixed_stretch(match: Match, store: Store, selection: Selection, may_grow: bool) -> Stretch:
     record, entry, problem = match
     if entry is None or problem or not (may_grow or entry.part.fingerprint == record.fingerprint):
+        return record.stretch(None, store.layout.shape)
+    if not may_grow and _has_lost_a_leap(record, entry):  # The stored times leap, so later files must stay clear.
         return record.stretch(None, store.layout.shape)
     stretch = replace(record.stretch(entry.part, store.layout.shape), key=entry.key)
     if not may_grow:

@@ -43,6 +43,7 @@ class Match(NamedTuple):
     """What has become of one of a store's sources."""
 
     record: SourceRecord
+    # If this and the problem are None, the source is an hour of images that now belong to other hours.
     entry: Stretch | None  # what is at its path now, or else the same recording in another place
     problem: str | None  # why its results could not be made again, if they could not
 
@@ -63,6 +64,14 @@ def check_replaceable(old: Store, matches: list[Match], from_frame: int) -> None
 def stored_frames(matches: list[Match]) -> dict[str, Stretch]:
     """The frames that have results, by the key that their recording has now."""
     return {entry.key: record.stretch(entry.part, entry.part.shape) for record, entry, _ in matches if entry}
+
+
+def archive_of(record: SourceRecord, store: Store, time_format: str | None = None) -> Archive:
+    """List what is at the path of a store's source, in the way in which the source was found there."""
+    path = parse_path(record.path)
+    if record.key == record.path:
+        return Archive([path], Clock(time_from="none"), Index(record.rate))
+    return Archive([path], Clock.recorded(store.provenance.settings, time_format), Index(), needs_times=True)
 
 
 class Recogniser:
@@ -92,6 +101,8 @@ class Recogniser:
                     others.remove(other)
                     break
             matches.append(match)
+        if any(match.problem for match in matches):
+            matches = self._with_regrouped(self._with_renamed(matches, selection), selection)
         return list(map_concurrently(_probed, matches)) if probe else matches
 
     def find_anywhere(self, selection: Selection) -> list[Match]:
@@ -101,7 +112,11 @@ class Recogniser:
         for number, match in enumerate(self.find(selection, probe=True)):
             if match.problem not in (None, FORBIDDEN) and (entry := by_fingerprint.get(match.record.fingerprint)):
                 match = _probed(Match(match.record, entry, None))
-            matches.append(match if match.entry else self._at_recorded_path(number, selection.clock))
+            for other in selection.of_size(match.record.size) if match.problem == GONE else ():
+                if other.part.fingerprint == match.record.fingerprint:  # It was renamed to another day.
+                    match = _probed(Match(match.record, other, None))
+            is_found = match.entry or not match.problem
+            matches.append(match if is_found else self._at_recorded_path(number, selection.clock.time_format))
         return matches
 
     def has_same_frames(self, number: int, part: Part) -> bool:
@@ -122,6 +137,37 @@ class Recogniser:
         kept = {key: values.tobytes() for key, values in self._checksums.items() if key in present}
         self._store.folder.write({CHECKSUMS: zlib.compress(msgpack.packb(dict(sorted((kept | new).items()))), 0)})
 
+    def _with_renamed(self, matches: list[Match], selection: Selection) -> list[Match]:
+        """Find the sources that have been renamed to another time. Content that occurs twice proves nothing."""
+        taken = {match.entry.key for match in matches if match.entry}
+        unclaimed = {entry.part.fingerprint: entry for entry in selection.entries if entry.key not in taken}
+        counts = Counter(record.fingerprint for record in self._records)
+        counts.update(entry.part.fingerprint for entry in selection.entries)
+        return [
+            Match(match.record, entry, None)
+            if not match.entry and counts[match.record.fingerprint] == 2 and entry
+            else match
+            for match in matches
+            for entry in [unclaimed.get(match.record.fingerprint)]
+        ]
+
+    def _with_regrouped(self, matches: list[Match], selection: Selection) -> list[Match]:
+        """Find the hours of images that have lost some only to other hours, as when they are renamed.
+
+        Images that occur twice prove nothing, since a new one may look just like one that was deleted.
+        """
+        images = [entry.part.checksums for entry in selection.entries if entry.part.is_dated_images]
+        if not images:
+            return matches
+        present = Counter(np.concatenate(images).tolist())
+        stored = Counter(n for r in self._records for n in self._checksums.get(r.fingerprint, np.empty(0)).tolist())
+        found = []
+        for match in matches:
+            old = self._checksums.get(match.record.fingerprint) if match.problem else None
+            is_all_here = old is not None and all(present[value] == stored[value] == 1 for value in old.tolist())
+            found.append(Match(match.record, None, None) if is_all_here else match)
+        return found
+
     @cached_property
     def _checksums(self) -> dict[str, NDArray[np.uint32]]:
         with suppress(zlib.error):
@@ -129,12 +175,12 @@ class Recogniser:
             return {fingerprint: np.frombuffer(values, "<u4") for fingerprint, values in saved.items()}
         return {}
 
-    def _at_recorded_path(self, number: int, clock: Clock) -> Match:
+    def _at_recorded_path(self, number: int, time_format: str | None) -> Match:
         """Index a source afresh where the store says that it lies."""
         record = self._records[number]
         path, is_dated_images = parse_path(record.path), record.key != record.path
         with suppress(TensorbgError):
-            for entry in Archive([path], clock if is_dated_images else None, Index(record.rate)).select().entries:
+            for entry in archive_of(record, self._store, time_format).select().entries:
                 if entry.key == record.key:
                     return self._compare(number, entry if is_dated_images else replace(entry, named=record.named))
         return Match(record, None, UNREADABLE if path.is_file() else GONE)

@@ -9,7 +9,7 @@ store's lease finishes the move, which needs no footage.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import zarr
 from zarr.storage import MemoryStore
@@ -28,21 +28,39 @@ from tensorbg_storage.store.update.upgrade import upgrade
 MANIFEST = "manifest.json"  # in the subfolder: what an installation removes and moves
 
 
+class Locked(NamedTuple):
+    """A folder of which this process is the one writer."""
+
+    lease: Lease
+    store: Store | None  # as it was when the lease had been taken, or None if there is none yet
+
+    @property
+    def guarded(self) -> Folder:
+        """The folder for this process's own writes, which fail once the lease is lost."""
+        return self.lease.guarded
+
+
 @contextmanager
-def locked(folder: Folder) -> Iterator[Lease]:
-    """Become a store's one writer, finish an installation that was interrupted, and restore a damaged root."""
-    existing(folder)  # This refuses another's folder before anything is put in it.
+def locked(folder: Folder, is_checked: bool = False) -> Iterator[Locked]:
+    """Become a store's one writer, finish an installation that was interrupted, and restore a damaged root.
+
+    `is_checked` says that `existing` has accepted the folder already, which saves reading its root again.
+    """
+    if not is_checked:
+        existing(folder)  # This refuses another's folder before anything is put in it.
     with leased(folder) as lease:
+        store = None
         if not _is_vacant(folder):
-            if read_root(folder).is_installing:
-                _move_into_place(lease.guarded)
             root = read_root(folder)
+            if root.is_installing:
+                _move_into_place(lease.guarded)
+                root = read_root(folder)
             store = Store(lease.guarded, root.provenance)
             if root.is_from_backup:
                 store.publish(store.published())
             if noted := store.damage():  # Its files may have been restored from a backup since.
                 confirm_damage(store, noted)
-        yield lease
+        yield Locked(lease, store)
 
 
 def finish_interrupted(folder: Folder) -> None:

@@ -29,8 +29,9 @@ from tensorbg_storage.store.records import Gone, Provenance, same_frames
 from tensorbg_storage.store.schema import FORMAT, SHARD_FRAMES, Layout
 from tensorbg_storage.store.store import REPLACEMENT, Store, read_root
 from tensorbg_storage.store.update.compatibility import check_compatible, earlier_methods, without_frames
-from tensorbg_storage.store.update.growth import Timeline, grown_timeline, realigned
+from tensorbg_storage.store.update.growth import Timeline, grown_timeline
 from tensorbg_storage.store.update.recognition import Recogniser, check_replaceable, stored_frames
+from tensorbg_storage.store.update.retiming import NOW_READ_AS, at_stored_times
 
 
 class Outstanding(NamedTuple):
@@ -82,7 +83,7 @@ def plan_resume(
     resumed = None if overwrite else old
     if resumed:
         settings = settings.resuming(resumed.provenance.settings)
-        selection = realigned(selection, resumed.provenance.sources)
+        selection = at_stored_times(selection, resumed.provenance.sources)
         matches = Recogniser(resumed).find(selection, probe=_may_change(resumed, selection))
         check_compatible(resumed, settings, selection, matches)
         earlier = earlier_methods(resumed)
@@ -102,7 +103,7 @@ def plan_resume(
     provenance = Provenance(
         tensorbg_format=FORMAT,
         tensorbg_version=version("tensorbg"),
-        settings=detector.settings.record() | {"timezone": selection.clock.timezone},
+        settings=detector.settings.record() | selection.clock.record(),
         sources=timeline.records,
         frame_rate=timeline.source.rate,
         layout=layout,
@@ -241,7 +242,7 @@ def _faults(before: Provenance | None, selection: Selection, timeline: Timeline,
     gone = {stretch.key for stretch in timeline.source.stretches if isinstance(stretch.part, Gone)}
     filled = {entry.stamp.time for entry in selection.entries if entry.stamp}
     for key, fault in before.faults.items() if before else ():
-        if not (path := parse_path(key)).exists():
+        if NOW_READ_AS not in fault and not (path := parse_path(key)).exists():
             with suppress(TensorbgError):
                 [stamp] = [None] if key in gone else read_stamps([path], selection.clock.time_format)
                 if key in gone or (stamp and not stamp.of_folder and stamp.time not in filled):
