@@ -15,6 +15,11 @@ from tensorbg_storage.store.schema import VARIABLES
 RATE = 10
 SIDE = 4  # pixels of each of 4x8 bits
 READ_AHEAD = 40  # frames, so that growth replaces the last results as the default method's does
+NOON = datetime(2026, 3, 1, 12)
+
+
+def minute(number):
+    return NOON + timedelta(minutes=number)
 
 
 class Barcode(Method):

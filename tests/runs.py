@@ -96,3 +96,7 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def faults_of(store):
+    return " ".join(open_plainly(store).attrs["faults"].values())
