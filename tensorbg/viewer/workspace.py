@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from tensorbg_flows.nightly_config import read_nightly
 from tensorbg_storage.backends.paths import Location
 from tensorbg_storage.daily import archive_root, split_date
 from tensorbg_storage.footage.archive.archive import ALWAYS
+
+FIRST_DAYS = 31  # of a single store, that the page shows when it opens
 
 
 class Workspace:
@@ -62,6 +65,9 @@ class Workspace:
     def _described(self, camera: ViewedCamera) -> dict[str, Any]:
         days, span = camera.days(), camera.calendar.span(self._since, self._until)
         first = last = days["usual"]
+        if camera.calendar.dated and camera.stored.stores[-1].day is None:  # One store holds all the days.
+            last = days["last"]
+            first = max(days["first"], str(date.fromisoformat(last) - timedelta(FIRST_DAYS - 1)))
         if camera.calendar.dated and span != ALWAYS:
             first = days["first"] if self._since is None else str(camera.day_of(span.start))
             last = days["last"] if self._until is None else str(camera.day_of(span.stop - 1))

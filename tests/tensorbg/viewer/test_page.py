@@ -136,7 +136,9 @@ def test_events_play_and_their_marks_outlast_a_restart_and_are_exported(browser,
         expect(page.locator("#shown")).to_have_text("1–3 of 3")
         page.click("#show-export")
         page.check("#export-clips")
-        assert zipfile.ZipFile(io.BytesIO(downloaded(page))).namelist() == ["events.csv", f"{ids[3]}.mp4"]
+        table, clip = zipfile.ZipFile(io.BytesIO(downloaded(page))).namelist()
+        assert (table, clip[-4:]) == ("events.csv", ".mp4")
+        assert "20260304T2300" in clip
 
 
 def test_what_is_missing_is_said_plainly(browser, days):

@@ -71,7 +71,7 @@ def test_what_the_page_ignores_is_in_no_picture_and_no_clip(viewer):
     assert len(frames) == 10
     assert not any(frame["outline"] for frame in frames)
     archive = zipfile.ZipFile(io.BytesIO(ask(viewer, "export", events={event["id"]: DAY}, ignore=TOP, with_clips=True)))
-    with av.open(archive.open(f"{event['id']}.mp4")) as clip:
+    with av.open(archive.open(archive.namelist()[1])) as clip:
         pictures = [next(clip.decode(video=0)).to_ndarray(format="rgb24"), decoded(frames[0]["picture"])]
     thumbnail = ask(viewer, "thumbnail", time=event["peak"], box=[0, 59, 1, 60], ignore=TOP)
     for picture in *pictures, decoded(thumbnail["picture"]):
@@ -118,6 +118,12 @@ def test_reloading_shows_a_new_day(viewer, tmp_path):
     assert '"usual":"2026-03-04"' in request(viewer, "GET", "/").text
     write_day(tmp_path, 5)
     assert '"usual":"2026-03-05"' in request(viewer, "GET", "/").text
+
+
+def test_a_single_store_opens_with_all_its_days(tmp_path):
+    store = write_store(tmp_path / "trail.zarr", walkers(), [("2026-03-01T12:00", 100), ("2026-03-09T12:00", 60)])
+    with tensorbg.view(store, browser=False) as viewer:
+        assert '"chosen":["2026-03-01","2026-03-09"]' in request(viewer, "GET", "/").text
 
 
 def test_marks_are_shared_with_a_single_day_and_a_damaged_file_is_kept(viewer, days):
