@@ -22,10 +22,11 @@ from benchmarks import footage
 from benchmarks.scale import counts, queries
 from benchmarks.tables import header, row
 from tensorbg_core.settings import Settings
-from tensorbg_storage.backends.folder import RECEIPTS, SEAL
+from tensorbg_storage.backends.folder import DAILY_INDEX, RECEIPTS, SEAL
 from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.footage.archive.archive import ALWAYS, Archive, Selection
 from tensorbg_storage.footage.archive.clock import Clock
+from tensorbg_storage.footage.archive.index import Index
 from tensorbg_storage.footage.source import Part, Stretch
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.store.receipts import Receipt
@@ -58,9 +59,18 @@ def _day(path: Path, day: date, minute: Part, recordings: Path) -> None:
             for file in files:
                 file.hardlink_to(minute.path)
             _link_masks(plan.new)
+            _save_index(path.parent, minute, list(files))
         folder.write({SEAL: json.dumps([(0, 1)] * len(plan.pending)).encode()})
         plan.new.publish(plan.new.layout.count)
     counts.write_busy_tracks(Store.open(path), OBJECTS, SCENERY)
+
+
+def _save_index(archive: Path, minute: Part, files: list[Path]) -> None:
+    """Leave the index that a run would, without reading the same file 1,440 times."""
+    index = Index(folder=archive / DAILY_INDEX)
+    for _, recording in Archive(files, Clock("UTC")).starts:
+        index._keep(recording, 0, replace(minute, path=recording.path))
+    index.save()
 
 
 def _link_masks(store: Store) -> None:

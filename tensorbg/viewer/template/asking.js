@@ -7,6 +7,7 @@ const view = {
   axis: null, // the chosen days, and the bars of their timeline
   answers: new Map(), // about single days, by the question
   isAsking: false,
+  lacksScene: false,
   period: null, // the part of the timeline that is chosen
 };
 

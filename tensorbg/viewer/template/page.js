@@ -13,6 +13,10 @@ function refresh() {
   showTallies();
   showMark();
   keepAsking();
+  if (view.lacksScene && list.missing < view.axis.days.length) { // The first events come before it.
+    view.lacksScene = false;
+    fetchScene().catch(complain);
+  }
 }
 
 function refilter() {
@@ -53,8 +57,8 @@ async function chooseDays(first, last) {
   byId("later").disabled = !(last < days.last);
   for (const button of byId("lengths").children) button.setAttribute("aria-pressed", Number(button.value) === chosenDayCount());
   if (!await fetchAxis()) return;
+  view.lacksScene = true;
   choosePeriod(null);
-  await fetchScene().catch(complain);
 }
 
 // Return whether the axis has come, and is still the one that is wanted.
