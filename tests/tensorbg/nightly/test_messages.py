@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 import time
+import uuid
 from dataclasses import replace
 from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,6 +13,7 @@ import pytest
 
 from archives import FRAMES, record
 from runs import contents
+from servers import BUCKET
 from stores import blocks, write_store
 from stores_with_footage import store_of
 from tensorbg import nightly as steps
@@ -143,6 +145,14 @@ def test_a_run_that_is_killed_as_it_sends_does_not_send_again(tmp_path, inbox, m
     shutil.rmtree(tmp_path / "out")
     (tmp_path / "killed").rename(tmp_path / "out")
     assert "was stopped as it sent" in str(follow_up(config))
+    assert len(inbox.take()) == 1
+
+
+def test_the_record_of_messages_may_be_in_a_bucket(tmp_path, inbox, s3):
+    output = f"s3://{BUCKET}/{uuid.uuid4().hex}"
+    (tmp_path / "cameras.toml").write_text(CAMERA.replace("out/gate", output) + 'notify = "$PHONE"')
+    reports = [follow_up(read_nightly(tmp_path / "cameras.toml"), ["it broke"]) for _ in range(2)]
+    assert [report.lines for report in reports] == [['Sent "Camera gate failed" to the address in PHONE.'], []]
     assert len(inbox.take()) == 1
 
 
