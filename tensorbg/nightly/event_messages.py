@@ -50,12 +50,14 @@ def untold(sightings: list[Sighting], told: dict[str, list[Span]]) -> list[Sight
     """Return the sightings that overlap none that has been told, in order of time.
 
     An id would not do: an event grows when later footage comes, and may begin a little earlier once it is recomputed.
+    What was told of a subject that is no longer asked for counts for all, since its region may have been renamed.
     """
     by_subject, new = defaultdict(list), []
     for sighting in sorted(sightings):
         by_subject[sighting.subject].append(sighting)
+    former = [span for subject in told.keys() - by_subject.keys() for span in told[subject]]
     for subject, own in by_subject.items():
-        spans = sorted(told.get(subject, []))
+        spans = sorted(told.get(subject, []) + former)
         starts, latest_ends = [start for start, _ in spans], list(accumulate((end for _, end in spans), max))
         reached = None  # the end of the last new one, since two rules may find the same event
         for sighting in own:

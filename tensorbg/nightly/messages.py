@@ -49,7 +49,8 @@ def send_messages(camera: CameraConfig, report: CameraReport, failures: list[str
         if not ledger.is_spare:
             faults: list[str] = []
             sightings = _find_events(camera, ledger, faults)
-            report.lines += dict.fromkeys(faults)
+            for fault in dict.fromkeys(faults):
+                _warn(fault, report.lines)
             news = News(camera, [*failures, *faults], report.silent_since, sightings)
         for address in dict.fromkeys(address for rule in camera.notify for address in rule.addresses):
             _tell(address, news, ledger, report.lines)
@@ -110,8 +111,8 @@ def _tell(address: Address, news: News, ledger: Ledger, notes: list[str]) -> Non
 
 
 def _queue_failures(account: Account, news: News) -> None:
-    """A failure is told again only after it has gone away. Its dates and other numbers may change from day to day."""
-    causes = {re.sub(r"\d+", "#", _printable(failure)): _printable(failure) for failure in news.failures}
+    """A failure is told again only after it has gone away. Its dates, numbers and ids may change each night."""
+    causes = {re.sub(r"\b\w*\d\w*", "#", _printable(failure)): _printable(failure) for failure in news.failures}
     if new := [failure for cause, failure in causes.items() if cause not in account.troubles]:
         more = [f"And {len(new) - LISTED_FAILURES:,} more."] if len(new) > LISTED_FAILURES else []
         lines = [f"In the run of {_clock(news.camera, time.time())}:", *new[:LISTED_FAILURES], *more]
@@ -128,47 +129,43 @@ def _queue_silence(account: Account, news: News) -> None:
         account.waiting.append(Message(title=title, body=body, kind=NotifyType.WARNING))
 
 
+@dataclass
 class _Recipient:
     """One URL of an address, with its account."""
 
-    def __init__(self, service: Apprise, address: Address, account: Account, ledger: Ledger, notes: list[str]) -> None:
-        self._service, self._address, self._account, self._ledger, self._notes = (
-            service,
-            address,
-            account,
-            ledger,
-            notes,
-        )
+    service: Apprise
+    address: Address
+    account: Account
+    ledger: Ledger
+    notes: list[str]
 
     def send_waiting(self) -> None:
-        for message in list(self._account.waiting):
-            self._account.waiting.remove(message)
+        for message in list(self.account.waiting):
+            self.account.waiting.remove(message)
             if not self._send(message):
-                self._account.waiting.append(message)
-            self._ledger.save()
+                self.account.waiting.append(message)
+            self.ledger.save()
 
     def send_events(self, camera: str, sightings: list[Sighting]) -> None:
-        if new := untold(sightings, told := self._account.events):
-            self._account.events = deepcopy(told)
+        if new := untold(sightings, told := self.account.events):
+            self.account.events = deepcopy(told)
             for sighting in new:
-                self._account.events.setdefault(sighting.subject, []).append(sighting.span)
+                self.account.events.setdefault(sighting.subject, []).append(sighting.span)
             if not self._send(event_message(camera, new)):
-                self._account.events = told
-            self._ledger.save()
+                self.account.events = told
+            self.ledger.save()
 
     def _send(self, message: Message) -> bool:
         """Save the account, which must count the message as sent already, and return whether it then arrived."""
-        self._account.sending = message.title
-        self._ledger.save()
-        self._account.sending = ""
+        self.account.sending = message.title
+        self.ledger.save()
+        self.account.sending = ""
         try:
-            deliver(self._service, message)
+            deliver(self.service, message)
         except NotDelivered as error:
-            _warn(
-                f'"{message.title}" did not reach {self._address}, and the next run tries again: {error}', self._notes
-            )
+            _warn(f'"{message.title}" did not reach {self.address}, and the next run tries again: {error}', self.notes)
             return False
-        self._notes.append(f'Sent "{message.title}" to {self._address}.')
+        self.notes.append(f'Sent "{message.title}" to {self.address}.')
         return True
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 from typing import Any
+from urllib.parse import quote
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config.files import spelled
@@ -15,7 +16,8 @@ EVENT_KEYS = ("region", "hours", "label", "min_area", "min_duration")
 KEYS = ("to", "on", *EVENT_KEYS)
 DAY = timedelta(days=1)
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}|^\$(\w+)$")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_LOGIN = re.compile(r"(?<=://)[^/:@\s]*:[^/@\s]*(?=@)")  # a user and a password
 _CLOCK = r"\s*([01]?\d|2[0-4])(?:[:.]([0-5]\d))?\s*"
 
 
@@ -31,14 +33,23 @@ class Address:
         return f"the {scheme[0]} address" if scheme else f"the address in {' and '.join(self._variables)}"
 
     def expanded(self) -> str:
-        """Return the URL with the values of its environment variables."""
+        """Return the URL with the values of its environment variables.
+
+        A user or a password is escaped. Otherwise what follows an @ in it would be taken for the server.
+        """
         if unset := [name for name in self._variables if not os.environ.get(name, "").strip()]:
             raise TensorbgError(f"the environment variable {unset[0]} is not set; set it where the night runs")
-        return _VARIABLE.sub(lambda found: os.environ[found[1] or found[2]].strip(), self.text)
+        logins = [range(*login.span()) for login in _LOGIN.finditer(self.text)]
+
+        def value(variable: re.Match[str]) -> str:
+            text = os.environ[variable[1]].strip()
+            return quote(os.fsencode(text), safe="") if any(variable.start() in login for login in logins) else text
+
+        return _VARIABLE.sub(value, self.text)
 
     @property
     def _variables(self) -> list[str]:
-        return [braced or bare for braced, bare in _VARIABLE.findall(self.text)]
+        return _VARIABLE.findall(self.text)
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,8 @@ def _occasions(given: object) -> frozenset[str]:
 
 
 def _address(given: object) -> Address:
-    text = given.strip() if isinstance(given, str) else ""
+    # $NAME and ${NAME} must be one address, or it would be told twice.
+    text = re.sub(r"^\$(\w+)$", r"${\1}", given.strip()) if isinstance(given, str) else ""
     if not re.match(r"\w+://", text) and not _VARIABLE.match(text):
         raise TensorbgError('`to` needs an Apprise URL with its scheme, or "${NAME}" for an environment variable')
     return Address(text)

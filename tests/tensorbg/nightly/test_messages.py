@@ -1,3 +1,4 @@
+import base64
 import json
 import logging
 import os
@@ -55,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message, name = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.path.split("/")[-1]
         if name not in self.server.broken:
-            self.server.messages.append(message | {"to": name})
+            self.server.messages.append(message | {"to": name, "login": self.headers["Authorization"]})
         self.send_response(503 if name in self.server.broken else 200)
         self.end_headers()
         self.wfile.write(self.path.encode())
@@ -114,6 +115,23 @@ def test_events_in_a_region_and_hours_are_told_once(tmp_path, inbox):
     assert [message["message"][:16] for message in inbox.take()] == ["2026-02-20 02:00"]
 
 
+def test_another_region_or_spelling_of_the_address_repeats_nothing(tmp_path, inbox):
+    write_day(tmp_path, "2026-03-01", "12:00:00")
+    for region in "all", "door", "porch=0,0,60,25":
+        rules = f'notify = [{{to = "$PHONE", region = "{region}"}}, {{to = "${{PHONE}}", region = "{region}"}}]'
+        follow_up(configured(tmp_path, rules))
+    assert len(inbox.take()) == 1
+
+
+def test_a_password_in_a_variable_may_hold_any_character(tmp_path, inbox, monkeypatch):
+    monkeypatch.setenv("LOGIN", user := "me@home")
+    monkeypatch.setenv("PASSWORD", password := "a:b/c?d#e 50%25@f")
+    address = f"json://${{LOGIN}}:${{PASSWORD}}@127.0.0.1:{inbox.server_port}/a"
+    follow_up(configured(tmp_path, f'notify = "{address}"'), ["it broke"])
+    [message] = inbox.take()
+    assert base64.b64decode(message["login"].removeprefix("Basic ")).decode() == f"{user}:{password}"
+
+
 def test_only_what_failed_is_sent_again_and_no_secret_gets_out(tmp_path, inbox, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
     addresses = ["$PHONE", inbox.address("b"), "${UNSET}", f"nosuch://{SECRET}"]
@@ -170,7 +188,7 @@ def test_a_failure_is_told_once_even_if_the_results_cannot_be_written(tmp_path, 
     config = configured(tmp_path, 'notify = "$PHONE"')
     (tmp_path / "out").touch()
     for day in 1, 2:
-        follow_up(config, [f"cannot write day {day}"])
+        follow_up(config, [f"cannot write day {day} as {uuid.UUID(int=day * 0xABC1).hex}"])
     assert len(inbox.take()) == 1
     (tmp_path / "out").unlink()
     follow_up(config)
