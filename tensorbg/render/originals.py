@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -94,11 +94,16 @@ def _pieces(camera: StoredCamera, span: range) -> Iterator[Piece]:
 def _refuse_ignored(camera: StoredCamera, pieces: list[Piece]) -> None:
     """An ignored region may be a neighbour's window, and every other picture of the footage blanks it."""
     stored = (piece.playback.store.provenance.settings.get("ignore", {}) for piece in pieces)
-    if names := sorted(set(camera.ignored).union(*stored)):
-        raise TensorbgError(
-            f"camera {camera.name} ignores {', '.join(names)}, which cannot be blanked without encoding again; "
-            "add --show-ignored to hand on the whole picture"
-        )
+    if names := set(camera.ignored).union(*stored):
+        raise unblanked(f"camera {camera.name}", names)
+
+
+def unblanked(who: str, names: Iterable[str]) -> TensorbgError:
+    """Return the error for ignored regions that a copy would show."""
+    return TensorbgError(
+        f"{who} ignores {', '.join(sorted(names))}, which cannot be blanked without encoding again; "
+        "add --show-ignored to hand on the whole picture"
+    )
 
 
 def _frames_in(span: range, piece: Piece, part: Part) -> range:

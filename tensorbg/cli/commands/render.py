@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -83,7 +84,7 @@ def clips(
         Copy the recordings without encoding again, with their sound, and write a list of checksums. With --from or
         --until, and no option that chooses events, all of that range is cut.
     show_ignored
-        Allow --original for a camera that ignores regions, which a copy cannot blank.
+        Allow --original although regions are ignored, which a copy cannot blank.
     ids
         Only the event with this id. May be repeated.
     overwrite
@@ -91,13 +92,16 @@ def clips(
     """
     from tensorbg.render import outputs
     from tensorbg.render.clips import with_ids, write_clips
+    from tensorbg.render.originals import unblanked
 
     if original and best_frame:
         raise TensorbgError("--original copies video and --best-frame saves images; give only one")
     if show_ignored and not original:
         raise TensorbgError("--show-ignored is for --original; other clips always blank the ignored regions")
     folder, results = outputs.checked_folder(output), scope.open(store)
-    if original and (scope.since or scope.until) and chosen == USUAL and not ids:
+    if original and not show_ignored and (ignored := chosen.keywords()["ignore"]):
+        raise unblanked("this command", ignored)
+    if original and (scope.since or scope.until) and replace(chosen, config=None) == USUAL and not ids:
         return _tell_originals(cut_originals(results, folder, show_ignored=show_ignored, overwrite=overwrite), folder)
     events = with_ids(results.events(**chosen.keywords()), ids)
     if events.empty:

@@ -87,6 +87,24 @@ def test_a_range_is_cut_across_files_and_midnight_with_its_sound(archive, tmp_pa
     assert "frames 20 to 79 of 20260301_235956.mp4" in capsys.readouterr().out
 
 
+def test_a_config_file_does_not_shorten_the_range_and_what_it_ignores_is_not_handed_on(archive, tmp_path, capsys):
+    (config := tmp_path / "drawn.toml").write_text("regions.door = [0, 0, 9, 9]\nignore.window = [20, 0, 29, 9]")
+    words = [
+        "clips",
+        str(archive / "gate"),
+        "-o",
+        str(tmp_path),
+        "--original",
+        "--until=2026-03-01",
+        f"--config={config}",
+    ]
+    with pytest.raises(SystemExit):
+        main(words)
+    assert "ignores window" in capsys.readouterr().err and not list(tmp_path.glob("*.mp4"))
+    main([*words, "--show-ignored"])
+    assert [path.name for path in tmp_path.glob("*.mp4")] == ["gate_20260301T235956.000_4.000s.mp4"]
+
+
 def test_without_a_range_the_events_are_cut(archive, tmp_path):
     main(["clips", str(archive / "gate"), "-o", str(tmp_path), "--original", "--all-motion"])
     [file] = tmp_path.glob("*.mp4")
