@@ -5,6 +5,7 @@ from typing import Any
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.nightly_config import read_nightly
+from tensorbg_storage.regions import read_regions
 
 
 def camera_drawings(path: Path, name: str) -> dict[str, Any]:
@@ -21,3 +22,9 @@ def camera_drawings(path: Path, name: str) -> dict[str, Any]:
         "lines": options.lines,
         "ground": options.ground,
     }
+
+
+def notified_regions(path: Path, name: str) -> set[str]:
+    """Return the names by which a camera's `notify` tables refer to its regions."""
+    rules = [rule for camera in read_nightly(path).cameras if camera.name == name for rule in camera.notify]
+    return {region for rule in rules for region, text in read_regions(rule.query.get("region")).items() if not text}

@@ -20,6 +20,8 @@ from tensorbg.report.charts import empty_axis
 from tensorbg.viewer.camera import ViewedCamera, labels_by_id
 from tensorbg.viewer.requests import MILLISECOND, AxisRequest, DayRequest, ExportRequest
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.plurals import counted
+from tensorbg_storage.daily import split_date
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.regions import WHOLE
 from tensorbg_storage.store.labels import LABELS
@@ -89,7 +91,7 @@ def day_events(camera: ViewedCamera, asked: DayRequest) -> dict[str, Any]:
         "events": [_described(event, by_id) for event in events.itertuples()],
         "observed": [(start // MILLISECOND, stop // MILLISECOND) for start, stop in observed if start < stop],
         "labels": labels,
-        "notices": _notices(camera, asked.day),
+        "notices": _notices(camera, asked.day) + (_unlabelled(camera, asked.day) if asked.label else []),
         "setAside": found.set_aside,
     }
 
@@ -127,8 +129,8 @@ def _notices(camera: ViewedCamera, day: date | None) -> list[str]:
     """Say which parts of a day are missing because of its run, and not because the camera was down."""
     notices, name = [], str(day or "This store")
     for reader in camera.readers(day):
-        if day and camera.day_of(reader.store.provenance.sources[0].start) != day and len(camera.stored.stores) > 1:
-            continue  # It belongs to the day before or after.
+        if day and split_date(reader.store.folder.path)[0] not in (day, None) and len(camera.stored.stores) > 1:
+            continue  # It belongs to the day before or after, and shares a recording that crosses midnight.
         if (done := reader.store.published()) < reader.layout.count:
             notices.append(
                 f"{name} is unfinished: its run has done {done:,} of {reader.layout.count:,} frames. The rest shows as "
@@ -137,3 +139,11 @@ def _notices(camera: ViewedCamera, day: date | None) -> list[str]:
         if reader.damage.shards:
             notices.append(f"{name} has damaged results, which show as not observed until the next run mends them.")
     return notices
+
+
+def _unlabelled(camera: ViewedCamera, day: date | None) -> list[str]:
+    """Say how many objects a filter by label cannot judge, so that they do not pass for an empty scene."""
+    tracks = camera.tracks(day)
+    count = int((tracks.touching(camera.span(day)) & tracks.is_object & (tracks.labels.label == "").to_numpy()).sum())
+    text = f"The filter leaves out {counted(count, 'object')} of {day or 'this store'} without a label."
+    return [f"{text} Run `tensorbg label`, and reload this page."] if count else []

@@ -23,7 +23,7 @@ from tensorbg.render.outputs import writing
 from tensorbg.viewer.requests import Edit
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.config.files import read_config, read_toml, spelled
-from tensorbg_flows.nightly_drawings import camera_drawings
+from tensorbg_flows.nightly_drawings import camera_drawings, notified_regions
 from tensorbg_storage.regions import KEYS, WHOLE, read_drawings, read_regions
 
 LONGEST_NAME = 60
@@ -56,6 +56,7 @@ class DrawingFile:
         """Make the edits, or raise and leave the file as it is."""
         with _saving:
             wanted = self._edited(self.own(), edits)
+            self._keep_notified({edit.name for edit in edits if edit.kind == "regions"} - wanted["regions"].keys())
             content = self.path.read_bytes() if self.path.exists() else HEADING.encode()
             mark, encoding = next(
                 ((m, e) for m, e in BYTE_ORDER_MARKS.items() if content.startswith(m)), (b"", "utf-8")
@@ -85,6 +86,14 @@ class DrawingFile:
                     check_name(edit.name)
                 drawings[edit.kind] |= read_drawings({edit.kind: {edit.name: edit.after}})[edit.kind]
         return drawings
+
+    def _keep_notified(self, removed: set[str]) -> None:
+        """Refuse to remove or rename a region that `notify` names, since its messages would then stop."""
+        if self.camera is not None and removed and (needed := removed & notified_regions(self.path, self.camera)):
+            raise TensorbgError(
+                f"nothing was saved, because `notify` in {self.path} asks for messages about the region "
+                f"{min(needed)!r}; keep that name, or change `notify` first"
+            )
 
     def _rewritten(self, text: str, edits: list[Edit], wanted: Drawings) -> str:
         """Return the edited text, once it is certain that it holds the wanted drawings and all else as before."""

@@ -88,6 +88,7 @@ function addEventCard(event) {
   // The year, and for a single day the date, are in the header already.
   const shortened = event.when.replace(view.axis.days.length === 1 ? `${event.day} ` : /^\d{4}-/, "");
   const card = addCard({ ...event, when: shortened, objects: event.labels || event.objects === 1 ? 0 : event.objects });
+  card.lastChild.textContent = card.lastChild.textContent.replace(/(?<!·) /g, "\u00a0"); // A narrow card breaks only after a dot.
   card.prepend(add(card, "img", { alt: "", src: thumbnails.known.get(thumbnailKey(event))?.picture ?? BLANK }));
   add(card, "p", { class: "remark" });
   add(card, "button", { "aria-label": `Play the event at ${event.when}` }).addEventListener("click", () => {
@@ -155,7 +156,12 @@ function changeMark(noteFor) {
   }).catch(complain);
 }
 
-const toggleMark = () => changeMark((marks) => (marks.length ? null : ""));
+// One key must not lose a note, and an event may hold the marks of several shorter ones.
+function toggleMark() {
+  const notes = player.event ? marksOf(player.event).map((mark) => mark.note).filter(Boolean) : [];
+  if (notes.length && !confirm(`Take the mark away, and delete ${counted(notes.length, "note")}?\n\n${notes.join("\n")}`)) return;
+  changeMark((marks) => (marks.length ? null : ""));
+}
 
 function showMark() {
   const [mark] = player.event ? marksOf(player.event) : [];

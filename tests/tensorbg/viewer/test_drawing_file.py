@@ -118,3 +118,17 @@ def test_what_is_saved_in_either_file_serves_the_commands_and_the_nights(days, t
     with pytest.raises(SystemExit):
         main(["count", str(days), f"--config={night}"])
     assert "night.toml:gate" in capsys.readouterr().err
+
+
+def test_nothing_is_saved_that_would_stop_a_night_or_its_messages(days, tmp_path):
+    gate = "sources = 'a'\nregions.door = [0, 0, 9, 9]\nnotify = {to = '$GUARD', region = 'door'}"
+    (night := tmp_path / "night.toml").write_text(text := NIGHTLY.replace("sources = 'a'", gate))
+    with tensorbg.view(days, config=night, browser=False) as viewer:
+        for edit, message in (
+            (added(text="10,10 50,10 90,10 @120x60"), "'new' holds no pixel"),
+            (added(kind="lines", text="0,5 0,55 @120x60"), "'new' is outside the frame"),
+            (added(kind="ignore", text="0,0,20,20"), "all of region 'door' would be ignored"),
+            (Edit(kind="regions", name="door", before=DOOR, after=None), "messages about the region 'door'"),
+        ):
+            assert message in ask(viewer, "save", edits=[edit.model_dump()])["error"]
+    assert night.read_text() == text

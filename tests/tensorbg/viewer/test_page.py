@@ -123,6 +123,10 @@ def test_events_play_and_their_marks_outlast_a_restart_and_are_exported(browser,
         press(page, "Enter")
         expect(page.locator("#clock")).to_contain_text("2026-03-04 23:00")
         expect(page.locator("#cards .marked")).to_have_count(2)
+        questions = []
+        page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+        press(page, "m")
+        assert "delete 1 note" in questions[0]
 
     with opened(browser, days, width=360) as page:
         expect(page.locator("#cards .marked")).to_have_count(2)

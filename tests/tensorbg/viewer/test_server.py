@@ -5,6 +5,7 @@ import io
 import queue
 import re
 import zipfile
+from datetime import date, datetime
 from urllib.parse import urlsplit
 
 import av
@@ -13,12 +14,15 @@ import pytest
 from PIL import Image
 
 import tensorbg
+from archives import FRAMES, record
 from servers import BUCKET
 from stores import write_store
+from stores_with_footage import store_of
 from tensorbg.cli import main
 from tensorbg.viewer import playing, workspace
 from tensorbg.viewer.server import Viewer
 from tensorbg_storage.store.playback import GREY_RGB
+from tensorbg_storage.store.store import Store
 from viewing import BRIGHT, ask, request, walkers, write_day
 
 DAY = "2026-03-04"
@@ -109,7 +113,8 @@ def test_labels_are_offered_shown_and_filtered_by(days):
         answer = ask(viewer, "events", day=DAY)
         assert answer["labels"] == ["person"]
         assert [event["labels"] for event in answer["events"]] == ["person"] * 3 + [""] * 3
-        assert len(ask(viewer, "events", day=DAY, label="person")["events"]) == 3
+        people = ask(viewer, "events", day=DAY, label="person")
+        assert len(people["events"]) == 3 and "leaves out 3 objects" in people["notices"][0]
         crossings = ask(viewer, "crossings", day=DAY, label="person", drawn={"a": "60,0 60,60"})["crossings"]
         assert {way: len(times) for way, times in crossings.items()} == {"rightward": 2, "leftward": 1}
 
@@ -118,6 +123,16 @@ def test_reloading_shows_a_new_day(viewer, tmp_path):
     assert '"usual":"2026-03-04"' in request(viewer, "GET", "/").text
     write_day(tmp_path, 5)
     assert '"usual":"2026-03-05"' in request(viewer, "GET", "/").text
+
+
+def test_a_day_that_begins_in_a_recording_of_the_day_before_is_named_as_unfinished(tmp_path):
+    record(tmp_path / "in", datetime(2026, 3, 1, 23, 59, 59), FRAMES[:20])
+    for day in 1, 2:
+        store = store_of(tmp_path / "in", tmp_path / f"gate/2026-03-0{day}.zarr", day=date(2026, 3, day))
+    Store.open(store).publish(0)
+    with tensorbg.view(tmp_path / "gate", browser=False) as viewer:
+        first, [second] = (ask(viewer, "events", day=f"2026-03-0{day}")["notices"] for day in (1, 2))
+    assert not first and second.startswith("2026-03-02 is unfinished")
 
 
 def test_a_single_store_opens_with_all_its_days(tmp_path):
