@@ -19,6 +19,7 @@ from tensorbg_core.regions import blanked_pixels, outside
 from tensorbg_core.sample_cache import SampleCache
 from tensorbg_core.settings import Settings
 from tensorbg_core.simd.numba_internals import on_first_compile
+from tensorbg_core.snapshots import SNAPSHOT_EVERY, Snapshot, mean_colours, snapshot_grid, snapshot_of
 from tensorbg_core.tensor_fields import Field, FieldGrid
 from tensorbg_core.tracking.blobs import TENSOR_EVERY, LogTensors, blob_shares, mean_log_tensors
 from tensorbg_core.warmup import WarmupClip
@@ -32,6 +33,7 @@ LONGEST_SEGMENT = 9000  # frames. Losing such a unit costs minutes, and starting
 SHORTEST_SEGMENT = 100
 # These travel among the fields of a piece, and have the names of their places in a `Result`.
 BLOB_TENSORS, STANDING, FAMILIAR = EXTRAS = "blob_tensors", "standing", "familiar"
+COLOURS = "colours"  # This travels there too, and becomes the snapshot.
 
 
 class Piece(NamedTuple):
@@ -53,6 +55,7 @@ class Result(NamedTuple):
     blob_tensors: LogTensors | None = None  # a row for each blob of the mask, in the frames where they are measured
     standing: Field | None = None  # the (things, 4) boxes of `Detection.standing`
     familiar: Field | None = None  # for each blob, the share of its pixels that are in `Detection.familiar`
+    snapshot: Snapshot | None = None
 
 
 class Detector:
@@ -63,6 +66,7 @@ class Detector:
         self.model = self.settings.method.build(footage)
         self._tensor = StructureTensor(settings.method.sigma, settings.method.epsilon)
         self._grid = FieldGrid(footage.shape, self.settings.tensor_stride, self.settings.tensor_detail == "coarse")
+        self._snapshot_grid = snapshot_grid(footage.shape, self.settings.tensor_stride)
         self._samples = SampleCache()
 
     def __reduce__(self) -> tuple[type, tuple[Settings, Footage]]:
@@ -126,12 +130,14 @@ class Detector:
                 if number % TENSOR_EVERY == 0:
                     fields |= self._blob_tensors(found)
                 fields |= self._comparisons(found)
+                if number in unit.snapshot_frames:
+                    fields |= self._colours(tile, found)
                 yield Piece(number, found.mask is not None, b"" if found.mask is None else found.mask, fields)
 
     def join(self, tiles: Sequence[Box], pieces: Sequence[Piece]) -> Result:
         """Make one frame from a piece of each tile, and blank its ignored regions."""
         frame = pieces[0].frame
-        names = [name for name in pieces[0].fields if name not in EXTRAS]
+        names = [name for name in pieces[0].fields if name not in (*EXTRAS, COLOURS)]
         fields = {name: np.full((*self._grid.shape, len(COMPONENTS)), np.nan, np.float32) for name in names}
         if not all(piece.valid for piece in pieces):
             return Result(frame, False, np.zeros(self.footage.shape, np.bool_), fields)
@@ -140,7 +146,22 @@ class Detector:
                 field[tile.sampled(self._grid.stride).slices] = piece.fields[name]
             fields[name] = self._grid.finish(field, self._hidden_points, self._tensor.epsilon)
         mask = self.model.join(tiles, [piece.cut for piece in pieces])
-        return Result(frame, True, self._watched(mask), fields, *map(pieces[0].fields.get, EXTRAS))
+        colours = next((piece.fields[COLOURS] for piece in pieces if COLOURS in piece.fields), None)
+        snapshot = None if colours is None else snapshot_of(colours, self._hidden_in_snapshots)
+        extras = {name: pieces[0].fields.get(name) for name in EXTRAS}
+        return Result(frame, True, self._watched(mask), fields, snapshot=snapshot, **extras)
+
+    def _colours(self, tile: Box, found: Detection) -> Fields:
+        """Begin a snapshot. The first tile does that for the whole frame."""
+        if found.frame is None or found.mask is None or tile.top or tile.left:
+            return {}
+        return {COLOURS: mean_colours(found.frame, self._snapshot_grid)}
+
+    @cached_property
+    def _hidden_in_snapshots(self) -> Mask:
+        if not self.settings.ignore:
+            return np.zeros(self._snapshot_grid.shape, np.bool_)
+        return self._snapshot_grid.hidden_points(~self._watched_pixels, reach=1)  # Two pixels share their chroma.
 
     def _watched(self, mask: Mask) -> Mask:
         return mask & self._watched_pixels if self.settings.ignore else mask
@@ -177,8 +198,11 @@ class Detector:
     def _unit(self, tile: Box, frames: range) -> Unit:
         every, segment = self.settings.tensor_every, self.settings.segment
         segment_start = frames.start - frames.start % segment if segment else 0
-        field_frames = range(frames.start + -frames.start % every, frames.stop, every) if every else range(0)
-        return Unit(frames, self._samples, tile, segment_start, field_frames, self._grid)
+        field_frames, snapshot_frames = (
+            range(frames.start + -frames.start % step, frames.stop, step) if every else range(0)
+            for step in (every, SNAPSHOT_EVERY)
+        )
+        return Unit(frames, self._samples, tile, segment_start, field_frames, self._grid, snapshot_frames)
 
     def _fields(self, tile: Box, found: Detection) -> Fields:
         if found.mask is None or found.frame is None:

@@ -20,11 +20,17 @@ FINE_STRIDE = 4
 FINE_EVERY = {True: 250, False: 15_000}  # frames, by whether the method models tensors
 
 COARSE_POINTS = 120  # along the longer side of the frame
-COARSE_STRIDES = range(8, 65)  # small frames get fewer points, which leaves room for about a field a minute
+COARSE_STRIDES = range(8, 65)  # small frames get fewer points
 COARSE_SECONDS = 60
 # On disk, a coarse point takes less than its stride times this share of a fine point. On real footage the shares were
 # at most 0.66 at a stride of 8 and 0.93 at 16, and mostly under 0.5.
 COARSE_SIZE_PER_STRIDE = 1 / 12
+ROOMY_STRIDE = 16  # At closer strides the snapshots take up to three quarters of the room, so fields get less.
+
+
+def coarse_stride(frame_shape: tuple[int, int]) -> int:
+    """Return the usual distance in pixels between the points of a coarse field."""
+    return min(max(round(max(frame_shape) / COARSE_POINTS), COARSE_STRIDES[0]), COARSE_STRIDES[-1])
 
 
 def _unknown(kind: str, found: str, known: Iterable[str]) -> str:
@@ -62,7 +68,7 @@ class Settings(BaseModel):
     tensor_every: int | None = Field(
         None,
         ge=0,
-        description="store tensor fields for every n-th frame; 0 is never; if not set, about one a minute if they "
+        description="store tensor fields for every n-th frame; 0 is never; if not set, one a minute at 1080p if they "
         "are coarse, and else every 15,000 frames (250 for the `tensor-*` methods)",
     )
     tensor_stride: int | None = Field(
@@ -114,10 +120,10 @@ class Settings(BaseModel):
         detail = self.tensor_detail or ("coarse" if self.tensor_stride is None else "fine")
         stride, every = self.tensor_stride or FINE_STRIDE, FINE_EVERY[self.method.has_background_tensor]
         if detail == "coarse":
-            usual = min(max(round(max(footage.shape) / COARSE_POINTS), COARSE_STRIDES[0]), COARSE_STRIDES[-1])
-            stride = self.tensor_stride or usual
+            stride = self.tensor_stride or coarse_stride(footage.shape)
             # Coarse fields never take more space than fine ones would, so slow footage gets fewer than one a minute.
-            affordable = round(every * COARSE_SIZE_PER_STRIDE * stride * (FINE_STRIDE / stride) ** 2)
+            room = min(max(stride, COARSE_STRIDES[0]) / ROOMY_STRIDE, 1) ** 2
+            affordable = round(every * COARSE_SIZE_PER_STRIDE * stride * (FINE_STRIDE / stride) ** 2 / room)
             every = max(round(COARSE_SECONDS * footage.rate), affordable, 1)
         if self.tensor_every is not None:
             every = self.tensor_every

@@ -69,7 +69,7 @@ class FieldGrid(NamedTuple):
     def finish(self, field: Field, hidden: Mask, epsilon: float) -> Field:
         """Return a field as it is stored, given the joined parts from `sample` and the ε on their diagonals."""
         if self.coarse:
-            field = _rounded(_blurred(field, ~hidden), epsilon)
+            field = _rounded(blurred(field, ~hidden), epsilon)
         return np.where(hidden[..., None], np.float32(np.nan), field)
 
     def memory(self, tile: Box) -> int:
@@ -80,7 +80,7 @@ class FieldGrid(NamedTuple):
         return 4 * COMPONENT_COUNT * values
 
 
-def _blurred(field: Field, visible: Mask) -> NDArray[np.float64]:
+def blurred(field: NDArray[np.floating], visible: Mask) -> NDArray[np.float64]:
     """Average the visible points with binomial weights over 3x3 points, which makes the squares a smooth window."""
     weights = visible[..., None].astype(np.float64)
     sums = np.where(visible[..., None], field, 0).astype(np.float64)

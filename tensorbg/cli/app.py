@@ -102,7 +102,7 @@ def run(
     segment
         Frames in a unit of work. Recursive models start afresh in each; 0 is one unbroken recursion.
     tensor_every
-        Store tensor fields for every n-th frame; 0 stores none. By default, about one a minute.
+        Store tensor fields for every n-th frame; 0 stores none. By default, one a minute at 1080p.
     tensor_stride
         Store fine tensor fields, which show faces and number plates, at every n-th pixel. By default they are blurred.
     source_fps

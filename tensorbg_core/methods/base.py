@@ -78,6 +78,7 @@ class Unit(NamedTuple):
     segment_start: int = 0  # the first frame of the segment that holds `frames`
     field_frames: range = range(0)  # those of `frames` for which tensor fields are stored
     field_grid: FieldGrid | None = None
+    snapshot_frames: range = range(0)  # those of `frames` for which a snapshot is stored
 
 
 class Detection(NamedTuple):

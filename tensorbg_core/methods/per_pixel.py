@@ -93,15 +93,19 @@ class PerPixelModel(Model):
             if frame.valid:
                 pictures.add(frame.rgb())
                 seen[age], age = number, age + 1
-            # A frame with fields ends its batch, since they show the state just after it.
-            if len(batch) < self.batch_length and number != numbers[-1] and number not in unit.field_frames:
+            # A frame with fields or a snapshot ends its batch, since they show it, and the state just after it.
+            is_shown = number in unit.field_frames or number in unit.snapshot_frames
+            if len(batch) < self.batch_length and number != numbers[-1] and not is_shown:
                 continue
             self.learn(state, pictures.take(), seen[:age], scores)
             for learnt, place in batch.items():
                 if learnt not in unit.frames:
                     continue
                 found = None if place is None else scores[:, place, : cells.shape[1]]
-                yield Scored(found, frame, state) if learnt in unit.field_frames else Scored(found)
+                if learnt in unit.field_frames:
+                    yield Scored(found, frame, state)
+                else:
+                    yield Scored(found, frame if learnt in unit.snapshot_frames else None)
             batch.clear()
 
     def join(self, tiles: Sequence[Box], masks: Sequence[TileMask]) -> Mask:

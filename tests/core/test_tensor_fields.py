@@ -136,7 +136,7 @@ def test_coarse_fields_take_no_more_space_than_fine_ones(shape):
         for rate in 1 / 60, 1, 10, 25, 60:
             every = {detail: chosen(shape, rate, method=method, tensor_detail=detail)[2] for detail in DETAILS}
             assert size["coarse"] / every["coarse"] <= size["fine"] / every["fine"]
-    assert chosen(shape, 25)[2] <= 100 * 25
+    assert chosen(shape, 25)[2] <= 400 * 25
 
 
 @pytest.mark.parametrize(

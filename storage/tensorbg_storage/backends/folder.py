@@ -11,6 +11,7 @@ from tensorbg_storage.backends.paths import AnyPath
 # Zarr warns of any stray file in a group but never looks inside an array, so `PRIVATE` is a group of empty arrays.
 PRIVATE = "_tensorbg"
 RECEIPTS = f"{PRIVATE}/receipts"
+SNAPSHOTS = f"{RECEIPTS}/snapshots"
 WORK = f"{PRIVATE}/work"
 LOCK = f"{WORK}/lock"
 HOLDER = f"{WORK}/holder.json"

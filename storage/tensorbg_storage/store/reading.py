@@ -6,12 +6,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tensorbg_core.errors import TensorbgError
-from tensorbg_storage.backends.folder import Folder
+from tensorbg_storage.backends.folder import SNAPSHOTS, Folder
 from tensorbg_storage.store import migration
 from tensorbg_storage.store.receipts import Receipt, read_receipt
 from tensorbg_storage.store.schema import COORDINATES, Layout, MemoryArray
+from tensorbg_storage.store.snapshots import decode_snapshots, snapshots_key
 
 if TYPE_CHECKING:
     from tensorbg_core.detector import Result
@@ -43,6 +45,11 @@ class CheckedFiles:
         from tensorbg_storage.store.shard import decode_shard  # It imports numba, which is slow.
 
         return decode_shard(self.layout, frames, self._of_shard(frames.start, ""))
+
+    def snapshots(self, shard: range) -> dict[int, NDArray[np.uint8]]:
+        """The snapshots of a shard, by frame. Versions 0.1 and 0.2 stored none."""
+        files = self._of_shard(shard.start, f"{SNAPSHOTS}/")
+        return decode_snapshots(files[snapshots_key(shard)]) if files else {}
 
     def _receipt(self, start: int) -> Receipt:
         [shard] = self.layout.shards_of(range(start, start + 1))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from tensorbg_storage.backends.folder import RECEIPTS, Folder
+from tensorbg_storage.backends.folder import RECEIPTS, SNAPSHOTS, Folder
 
 
 class Receipt(NamedTuple):
@@ -24,8 +24,12 @@ class Receipt(NamedTuple):
 
     @property
     def values(self) -> dict[str, int]:
-        """The files of the store's variables. The others can be worked out again from those."""
-        return {key: checksum for key, checksum in self.files.items() if not key.startswith(RECEIPTS)}
+        """The files of the store's variables and snapshots. The others can be worked out again from those."""
+        return {
+            key: checksum
+            for key, checksum in self.files.items()
+            if key.startswith(SNAPSHOTS) or not key.startswith(RECEIPTS)
+        }
 
 
 def receipt_key(shard: range) -> str:

@@ -13,6 +13,8 @@ from zarr.buffer.cpu import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore, StorePath
 
+from tensorbg_storage.backends.folder import SNAPSHOTS
+
 FORMAT = 3
 METADATA = "zarr.json"
 
@@ -174,6 +176,8 @@ class Layout:
     def shard_of_file(self, key: str) -> int | None:
         """The first frame of the shard to which a file of results belongs, or None for any other file."""
         name, *rest = key.split("/")
+        if key.startswith(f"{SNAPSHOTS}/") and rest[-1].isdigit():
+            return int(rest[-1])
         if name not in VARIABLES or name in COORDINATES or len(rest) < 2 or not rest[1].isdigit():
             return None
         frame = int(rest[1]) * (self.tensor_every if VARIABLES[name].dimensions == FIELD else SHARD_FRAMES)

@@ -16,6 +16,7 @@ from tensorbg_storage.backends.folder import RECEIPTS, Folder
 from tensorbg_storage.store.mask_files import MaskFiles
 from tensorbg_storage.store.receipts import Receipt, standing_key, write_receipt
 from tensorbg_storage.store.schema import CHUNK_FRAMES, SHARD_FRAMES, Layout, MemoryArray
+from tensorbg_storage.store.snapshots import decode_snapshots, encode_snapshots, snapshots_key
 
 # The compressed size of a mask of which a quarter is pure noise. A busy scene takes a hundredth of this.
 WORST_BYTES_A_PIXEL = 0.05
@@ -47,7 +48,7 @@ def write_shard(
 
     masks, summaries = MaskFiles(layout, shard), Summaries(layout, shard)
     arrays = {name: MemoryArray(layout, name) for name in ("valid", "foreground_fraction", *layout.fields)}
-    valid, blobs = np.zeros(len(shard), bool), [np.empty(0, BLOB)]
+    valid, blobs, snapshots = np.zeros(len(shard), bool), [np.empty(0, BLOB)], {}
     standing: dict[int, list[list[int]]] = {}
     for frame, result in zip(shard, results, strict=True):
         if result.frame != frame:
@@ -61,6 +62,8 @@ def write_shard(
                 blobs.append(find_blobs(frame, pieces, result.blob_tensors, result.familiar))
         if result.standing is not None:
             standing[frame] = result.standing.astype(int).tolist()
+        if result.snapshot is not None:
+            snapshots[frame] = result.snapshot
         for name, field in result.fields.items():
             arrays[name].array[frame // layout.tensor_every] = field
             write(arrays[name].take())
@@ -71,25 +74,34 @@ def write_shard(
     files = masks.files() | summaries.take() | arrays["valid"].take() | arrays["foreground_fraction"].take()
     if standing:
         files[standing_key(shard)] = memoryview(json.dumps(standing).encode())
+    if snapshots:
+        files[snapshots_key(shard)] = memoryview(encode_snapshots(snapshots))
     write(files | {blobs_key(shard): memoryview(zlib.compress(np.concatenate(blobs).tobytes(), 1))})
     # Files of zeros are not stored, so one that an earlier attempt left may not have been written over.
     sparse = ["mask"] if foreground.any() else ["mask", "foreground_count", "heat"]
     present = (key for name in sparse for key in folder.keys(f"{name}/c/{shard.start // SHARD_FRAMES}"))
-    if stale := [key for key in present if key not in checksums]:
+    if stale := [key for key in present if key not in checksums] + _stale_snapshots(folder, shard, checksums):
         replace(folder, guard=check or folder.guard).remove(*stale)
     receipt = Receipt(shard.start, shard.stop, int((~valid).sum()), int(foreground.sum()), checksums)
     write_receipt(folder, receipt, check)
     return receipt
 
 
+def _stale_snapshots(folder: Folder, shard: range, written: Mapping[str, int]) -> list[str]:
+    key = snapshots_key(shard)
+    return [key] if key not in written and folder.has(key) else []
+
+
 def decode_shard(layout: Layout, frames: range, files: Mapping[str, bytes]) -> Iterator[Result]:
     """The results of the first `frames` of a shard, from its files. What has no file reads as background, or NaN."""
     arrays = {name: MemoryArray(layout, name, files).array for name in ("valid", "mask", *layout.fields)}
+    snapshots = decode_snapshots(files[key]) if (key := snapshots_key(frames)) in files else {}
     for start in frames[::CHUNK_FRAMES]:
         chunk = np.s_[start : min(start + CHUNK_FRAMES, frames.stop)]
         for frame, (valid, mask) in enumerate(zip(arrays["valid"][chunk], arrays["mask"][chunk], strict=True), start):
             names = layout.fields if layout.fields and frame % layout.tensor_every == 0 else ()
-            yield Result(frame, bool(valid), mask, {name: arrays[name][frame // layout.tensor_every] for name in names})
+            fields = {name: arrays[name][frame // layout.tensor_every] for name in names}
+            yield Result(frame, bool(valid), mask, fields, snapshot=snapshots.get(frame))
 
 
 class Summaries:

@@ -15,7 +15,7 @@ import zarr
 from zarr.storage import MemoryStore
 
 from tensorbg_core.errors import TensorbgError, TransientError
-from tensorbg_storage.backends.folder import DAMAGE, LOCK, PRIVATE, RECEIPTS, SCRATCH, SEAL, WORK, Folder
+from tensorbg_storage.backends.folder import DAMAGE, LOCK, PRIVATE, RECEIPTS, SCRATCH, SEAL, SNAPSHOTS, WORK, Folder
 from tensorbg_storage.store.lease import Lease, leased
 from tensorbg_storage.store.receipts import read_receipts, receipt_key, receipt_keys, remove_receipts
 from tensorbg_storage.store.schema import METADATA, VARIABLES, encoded_variables
@@ -182,6 +182,7 @@ def _obsolete(old: Store, replaced: set[int]) -> set[str]:
     """The files of the replaced shards, all coordinates, and the note of damage that the replacement mends."""
     keys, shards = old.folder.keys(), {None, *replaced}
     values = [key for key in keys if key.partition("/")[0] in VARIABLES and "/c/" in key]
+    values += [key for key in keys if key.startswith(SNAPSHOTS)]
     receipts = [key for key, start in receipt_keys(old.folder).items() if start in replaced]
     return {DAMAGE, *receipts, *(key for key in values if old.layout.shard_of_file(key) in shards)}
 

@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import replace
 
-from tensorbg_storage.backends.folder import SET_ASIDE
+from tensorbg_storage.backends.folder import SET_ASIDE, SNAPSHOTS
 from tensorbg_storage.store import migration
 from tensorbg_storage.store.reading import DamageError
 from tensorbg_storage.store.receipts import read_receipts, receipt_keys, write_receipt
@@ -41,11 +41,13 @@ def upgrade(store: Store) -> Store:
 
 
 def remove_fields(store: Store) -> Store:
-    """Delete a store's tensor fields, and store none from now on. It needs the lease, and is safe to repeat."""
+    """Delete a store's tensor fields and snapshots, and store no more. It needs the lease, and is safe to repeat."""
     store = upgrade(store)
     folder, names = store.folder, [name for name, variable in VARIABLES.items() if variable.dimensions[0] in FIELD]
+    names.append(SNAPSHOTS)
+    prefixes = tuple(f"{name}/" for name in names)
     for receipt in read_receipts(folder, store.layout.shards).values():
-        files = {key: crc for key, crc in receipt.files.items() if key.partition("/")[0] not in names}
+        files = {key: crc for key, crc in receipt.files.items() if not key.startswith(prefixes)}
         if files != receipt.files:
             write_receipt(folder, receipt._replace(files=files))
     changes = {
