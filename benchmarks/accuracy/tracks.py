@@ -26,6 +26,7 @@ from tensorbg.queries.tracks.paths import Paths
 from tensorbg_core.tracking.blobs import Blobs
 from tensorbg_core.tracking.columns import boxes_of, take
 from tensorbg_core.tracking.linking import link
+from tensorbg_core.tracking.timing import FrameTimes
 from tensorbg_storage.backends.opening import folder_at
 from tensorbg_storage.store.receipts import Receipt, receipt_key
 from tensorbg_storage.store.shard import blobs_key
@@ -124,6 +125,27 @@ def counts(data: Path) -> None:
     row("Events of the visitors", len(visits.events()), 6)
 
 
+def slow_frames(data: Path) -> None:
+    """Link only every n-th frame's blobs, starting at three different frames."""
+    store = Store.open(store_of(data / "videos/road_motorway.mp4"))
+    blobs, clock, shape = blobs_of(store), frame_times(store), store.layout.shape
+    blobs["log_tensor"] = np.nan
+
+    def counted(step: int, first: int) -> int:
+        kept = blobs[blobs["index"] % step == first]
+        kept["index"] //= step
+        slow = FrameTimes(0, clock.times[first::step], step * clock.periods[first::step], clock.frames[first::step])
+        rows = link(kept, slow, shape)
+        rows = take(rows, rows["reason"] == 0)
+        paths = Paths(rows["track"], slow.times[rows["index"]], boxes_of(rows), rows["area"], rows["seen"])
+        found = find_crossings(paths, MOTORWAY_LINE.reshape(2, 2).astype(float), "foot", np.ones(shape, bool))
+        return int(np.count_nonzero(found.direction == "downward"))
+
+    header("Frames a second", "Vehicles down the motorway")
+    for step in 1, 8, 12, 25:
+        row(f"{25 / step:.2g}", float(np.mean([counted(step, first) for first in {0, step // 3, 2 * step // 3}])))
+
+
 def _busy_day(road: Store, path: Path) -> None:
     """Write a day of 1080p whose blobs are the motorway's first 30 s, enlarged and repeated. It has no masks."""
     loop = blobs_of(road)
@@ -155,5 +177,5 @@ def cost(data: Path) -> None:
 
 
 def report(data: Path) -> None:
-    for part in scenery, labelled, identities, counts, cost:
+    for part in scenery, labelled, identities, counts, slow_frames, cost:
         part(data)

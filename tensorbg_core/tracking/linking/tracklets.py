@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from tensorbg_core.simd.compiler import inner, kernel
 from tensorbg_core.tracking.columns import Floats, Integers, group_bounds
+from tensorbg_core.tracking.linking.slow_frames import likely_successors
 
 MINOR = 0.2  # A merge or a split is passed over if its lesser overlap is below this share of the greater.
 HANDOVER = 1.25  # the least factor by which the areas of two blobs change when an object passes between them
@@ -53,7 +54,9 @@ def find_tracklets(blobs: Sightings) -> Tracklets:
     """Chain each blob to the one in the next frame that overlaps it most, where there is no rival."""
     count = len(blobs.step)
     partners, likeness, velocities = np.full((3, count), -1), np.zeros((3, count)), np.zeros((count, 2))
-    _pair(np.append(group_bounds(blobs.step)[0], count), blobs.step, blobs.boxes, partners, likeness, velocities)
+    starts = np.append(group_bounds(blobs.step)[0], count)
+    likely = likely_successors(blobs.step, blobs.seconds, blobs.boxes, blobs.areas)
+    _pair(starts, blobs.step, blobs.boxes, likely, partners, likeness, velocities)
     (successor, predecessor, rival), (onward, backward, rivalry) = partners, likeness
     leads = np.flatnonzero((successor >= 0) & (onward >= MINOR * backward[successor]))
     follows = np.flatnonzero((predecessor >= 0) & (backward >= MINOR * onward[predecessor]))
@@ -85,12 +88,25 @@ def components(count: int, these: Integers, those: Integers) -> Integers:
 
 @kernel
 def _pair(
-    starts: Integers, steps: Integers, boxes: Floats, partners: Integers, likeness: Floats, velocities: Floats
+    starts: Integers,
+    steps: Integers,
+    boxes: Floats,
+    likely: Integers,
+    partners: Integers,
+    likeness: Floats,
+    velocities: Floats,
 ) -> None:
-    """Find each blob's likeliest partner in the next frame, and its likeliest two in the frame before."""
+    """Find each blob's likeliest partner in the next frame, and its likeliest two in the frame before.
+
+    A blob that has a `likely` successor is taken to move onto it.
+    """
     for frame in range(1, len(starts) - 1):
         if steps[starts[frame]] != steps[starts[frame - 1]] + 1:
             continue
+        for old in range(starts[frame - 1], starts[frame]):
+            for axis in range(2 if likely[old] >= 0 else 0):
+                onto = boxes[likely[old], axis] + boxes[likely[old], axis + 2]
+                velocities[old, axis] = (onto - boxes[old, axis] - boxes[old, axis + 2]) / 2
         for new in range(starts[frame], starts[frame + 1]):
             for old in range(starts[frame - 1], starts[frame]):
                 value = _likeness(boxes[old], velocities[old], boxes[new])

@@ -158,6 +158,16 @@ def test_a_small_fast_animal_is_one_object():
     assert journeys(objects(draw(21, lambda n: (10 + 10 * n, 90, 6, 4)))) == [(13, 213)]
 
 
+def test_cars_that_leap_past_the_place_of_the_next_keep_their_identities():
+    def car(first, top, step):
+        return lambda n: (4 + step * (n - first), top, 12, 8) if 0 <= n - first < 5 else None
+
+    cars = [car(first, 20 + first % 3, 50 + first % 4) for first in (0, 1, 3, 4, 5, 8, 10, 11)]
+    found = objects(draw(17, *cars), clock_for(17, rate=2))
+    assert found["first_frame"].tolist() == [0, 1, 3, 4, 5, 8, 10, 11]
+    assert found["frames"].tolist() == [5] * 8
+
+
 def test_nothing_is_linked_across_a_gap_in_the_recording():
     times = np.arange(40) * SECOND // 10 + np.repeat([0, 3 * SECOND // 2], 20)
     tracks = objects(draw(40, lambda n: (50, 50, 20, 20)), clock_for(40, times=times))
