@@ -89,7 +89,7 @@ def locate_frames(camera: StoredCamera, times: ArrayLike, after: bool) -> list[d
 
 def _name_photographs(reader: StoreReader, files: Integers, places: Any, columns: dict[str, np.ndarray]) -> None:
     """Give each photograph as a file of its own, and not as a frame of its folder. Numbered video frames stay so."""
-    images = cache(reader.playback.images)
+    images = cache(lambda file: reader.playback.images(file))  # A playback is slow to open, and video needs none.
     for file, place in zip(files.tolist(), zip(*places, strict=True), strict=True):
         record = reader.store.provenance.sources[file]
         if (record.is_photographs or record.rate <= SLOWEST_VIDEO) and images(file):
