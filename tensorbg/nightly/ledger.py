@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import PurePath
 
 from pydantic import BaseModel, ValidationError
@@ -48,9 +49,8 @@ class Ledger:
     is_spare: bool = False  # The camera's own cannot be written, so what it has been told is unknown.
 
     def account(self, address: Address, number: int) -> Account:
-        """Return the account of one of an address's URLs. Its key is too slow and short to give a password away."""
-        key = hashlib.scrypt(address.text.encode(), salt=self.name.encode(), n=2**14, r=8, p=1, dklen=4)
-        return self.entries.accounts.setdefault(f"{key.hex()}-{number}", Account())
+        """Return the account of one of an address's URLs."""
+        return self.entries.accounts.setdefault(f"{_key(address, self.name)}-{number}", Account())
 
     def save(self) -> None:
         if self.folder:
@@ -84,6 +84,12 @@ def opened_ledger(stores: str, notes: list[str]) -> Iterator[Ledger]:
             yield ledger
             return
     yield Ledger(name, Entries(), None, is_spare=True)
+
+
+@cache
+def _key(address: Address, salt: str) -> str:
+    """Return a hash that is too slow and too short to give a password away."""
+    return hashlib.scrypt(address.text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=4).hex()
 
 
 def _spare_folder(stores: str) -> Folder:

@@ -228,12 +228,12 @@ def test_objects_are_labelled_before_a_rule_chooses_by_label(tmp_path, inbox):
 def test_after_missed_nights_the_report_begins_with_the_last_one(tmp_path):
     [page] = configured(tmp_path, 'report = "{camera}/{date}.html"').pages
     told = []
-    for days in ("01", "02", "03"), ("04", "05", "06"):
+    for days in ("01", "02", "03"), ("04", "05"):
         for day in days:
             write_day(tmp_path, f"2026-03-{day}", "12:00:00")
         steps.after_night(page, [report := CameraReport("gate")])
         told.append(report.lines[0].removeprefix(f"Wrote {tmp_path}/"))
-    assert told == ["gate/2026-03-03.html, with 2 events", "gate/2026-03-06.html, with 4 events"]
+    assert told == ["gate/2026-03-03.html, with 2 events", "gate/2026-03-05.html, with 3 events"]
 
 
 @pytest.mark.parametrize(
