@@ -71,6 +71,8 @@ def _worker_share(video: Path, folder: Path) -> float:
             working += int(count) / SAMPLES_A_SECOND
     if not working:
         raise RuntimeError("py-spy found no worker process")
+    if importing + working > usage.worker_seconds:  # Samples go by the clock, even while a thread waits for a core.
+        raise RuntimeError("other programs kept the worker process waiting; measure on an idle machine")
     return THREADS * working / (usage.worker_seconds - importing)
 
 
