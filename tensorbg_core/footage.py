@@ -11,19 +11,22 @@ Bytes = NDArray[np.uint8]
 # A shorter break in a recording leaves the scene as it was. Many recorders lose a few seconds between their files.
 GAP_SECONDS = 10
 LONGEST_CLIP_SECONDS = 300  # Footage that runs on for longer without a gap is a continuous recording, and not a clip.
+FEWEST_FILES = 5  # that can be one another's backgrounds. Fewer may all show the same animal.
 
 
 class Gaps(NamedTuple):
-    """Where the camera recorded nothing for more than `GAP_SECONDS`."""
+    """Where the camera recorded nothing for more than `GAP_SECONDS`, or changed between photographs and video."""
 
     resumes: tuple[int, ...] = ()  # the rising numbers of the frames that follow a gap
-    photograph_seconds: NDArray[np.float64] | None = None  # each frame's time, if the frames are dated photographs
+    photograph_seconds: NDArray[np.float64] | None = None  # each frame's time, if any is a dated photograph
+    is_filmed: NDArray[np.bool_] | None = None  # whether each frame is from a video, if there are both kinds
 
     def among(self, numbers: NDArray[np.int64]) -> "Gaps":
         """Return the gaps of the footage that has only the frames with these rising numbers."""
         places = np.unique(np.searchsorted(numbers, self.resumes))
         seconds = None if self.photograph_seconds is None else self.photograph_seconds[numbers]
-        return Gaps(tuple(places[(places > 0) & (places < len(numbers))].tolist()), seconds)
+        is_filmed = None if self.is_filmed is None else self.is_filmed[numbers]
+        return Gaps(tuple(places[(places > 0) & (places < len(numbers))].tolist()), seconds, is_filmed)
 
 
 class Frame(Protocol):

@@ -102,6 +102,10 @@ class StoreReader:
         """Return the usual time from each of these frames to the next, by the rate of the file that it is from."""
         return self._source_periods[self.trace(indices)[0]]
 
+    def are_photographs(self, indices: Integers) -> Mask:
+        """Return whether each of these frames is an image with a time of its own."""
+        return np.array([source.is_photographs for source in self.store.provenance.sources])[self.trace(indices)[0]]
+
     @cached_property
     def _source_periods(self) -> Integers:
         return source_periods(self.store.provenance, lambda name: self.store.array(name)[:])

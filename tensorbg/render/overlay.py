@@ -45,7 +45,7 @@ def write_overlay(results: Results, output: Path, with_tracks: bool = False, fps
     steps = []
     for _, reader, rows in results.readers():
         _check_footage_exists(reader, rows)
-        steps.append(_step(reader, fps))
+        steps.append(min(_steps(reader, rows, fps)))
     if not steps:
         raise TensorbgError("there are no frames in this time range; `tensorbg activity` shows when there are")
     tracks = CameraTracks.read(results.cameras[0], results.span) if with_tracks else None
@@ -54,12 +54,15 @@ def write_overlay(results: Results, output: Path, with_tracks: bool = False, fps
         return write_video(temporary, frames, SECOND / steps[0], crf=CRF, tags={"comment": NOT_FOOTAGE})
 
 
-def _step(reader: StoreReader, fps: float | None) -> int:
-    """Return the nanoseconds for which each of a store's frames is shown."""
+def _steps(reader: StoreReader, rows: range, fps: float | None) -> list[int]:
+    """Return the nanoseconds for which each frame is shown. All of a store's video plays at one steady rate."""
     if fps:
-        return round(SECOND / fps)
-    is_time_lapse = reader.step > SECOND or reader.store.provenance.sources[0].is_photographs
-    return min(reader.step, SECOND // TIME_LAPSE_FPS) if is_time_lapse else reader.step
+        return [round(SECOND / fps)] * len(rows)
+    is_photograph = reader.are_photographs(every := np.arange(len(reader.times)))
+    periods = reader.periods(every)
+    steps = np.where(is_photograph, periods, periods[is_photograph.argmin()])
+    steps = np.where(is_photograph | (steps > SECOND), np.minimum(steps, SECOND // TIME_LAPSE_FPS), steps)
+    return list(steps[rows.start : rows.stop].tolist())
 
 
 def _check_footage_exists(reader: StoreReader, rows: range) -> None:
@@ -78,11 +81,11 @@ def _overlaid(
         [time] = results.calendar.shown([second * SECOND])
         return clock_text(time) + offset_text(time)
 
-    painter, step = tracks and TrailPainter(tracks, reader.shape), _step(reader, fps)
+    painter = tracks and TrailPainter(tracks, reader.shape)
     numbers = reader.frames[rows.start : rows.stop]
     frames, displays = reader.playback.frames(numbers), reader.playback.displays(numbers)
-    columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows)
-    for row, frame, display, valid, mask in zip(*columns, strict=True):
+    columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows), _steps(reader, rows, fps)
+    for row, frame, display, valid, mask, step in zip(*columns, strict=True):
         y, u, v = (plane.copy() for plane in frame.yuv())
         caption = clock(int(reader.times[row]) // SECOND)
         if not (valid and frame.valid):

@@ -160,18 +160,22 @@ class Source:
     @cached_property
     def gaps(self) -> Gaps:
         """The gaps between recordings and within them. A recording that is gone still knows how long it was."""
-        are_photographs = any(stretch.part.is_dated_images for stretch in self.stretches)
-        resumes, end = [], None
+        is_filmed = np.repeat([not stretch.part.is_dated_images for stretch in self.stretches], np.diff(self.bounds))
+        resumes, end = set((np.flatnonzero(is_filmed[1:] != is_filmed[:-1]) + 1).tolist()), None
         for stretch, first in zip(self.stretches, self.bounds.tolist(), strict=False):
             part, times = (
                 stretch.part,
                 stretch.start + stretch.part.times.array[stretch.frames.start : stretch.frames.stop],
             )
-            longest = SECOND * (GAP_SECONDS + (0 if are_photographs else 2 / part.rate))
+            longest = SECOND * (GAP_SECONDS + (0 if part.is_dated_images else 2 / part.rate))
             steps = np.diff(times, prepend=times[0] if end is None else end)
-            resumes += (first + np.flatnonzero(steps > longest)).tolist()
+            resumes.update((first + np.flatnonzero(steps > longest)).tolist())
             end = stretch.start + part.duration if stretch.frames.stop == part.count else times[-1]
-        return Gaps(tuple(resumes), (self.times - self.times[0]) / SECOND if are_photographs and resumes else None)
+        if is_filmed.all() or not resumes:
+            return Gaps(tuple(sorted(resumes)))
+        return Gaps(
+            tuple(sorted(resumes)), (self.times - self.times[0]) / SECOND, is_filmed if is_filmed.any() else None
+        )
 
     def trace(self, numbers: Integers) -> tuple[Integers, Integers]:
         """For each frame number, return the index of its stretch and its number within that stretch's file."""

@@ -47,9 +47,9 @@ Sightings = dict[int, list[Sighting]]  # by the place of the file in `StoreFiles
 def clips_of(reader: StoreReader) -> list[range]:
     """Return the indices of each clip or burst of photographs: frames between gaps, if they last only minutes."""
     times = reader.times
-    long = np.flatnonzero(np.diff(times) > GAP_SECONDS * SECOND)
-    if not any(record.is_photographs for record in reader.store.provenance.sources):
-        long = long[times[long + 1] - times[long] > GAP_SECONDS * SECOND + 2 * reader.periods(long)]
+    is_photograph, periods = reader.are_photographs(every := np.arange(len(times))), reader.periods(every)
+    longest = GAP_SECONDS * SECOND + np.where(is_photograph, 0, 2 * periods)
+    long = np.flatnonzero((np.diff(times) > longest[:-1]) | (is_photograph[1:] != is_photograph[:-1]))
     recordings = (range(*ends) for ends in pairwise([0, *(long + 1).tolist(), len(times)]))
     return [each for each in recordings if each and times[each[-1]] - times[each[0]] < LONGEST_CLIP_SECONDS * SECOND]
 
@@ -63,7 +63,10 @@ def stirring_tracks(tracks: CameraTracks, chosen: TrackFilter) -> Integers:
     latest_end = np.append(np.iinfo(np.int64).min, np.maximum.accumulate(familiar.last_time.to_numpy()))[begun]
     is_amid = latest_end >= table.first_time.to_numpy() - GAP_SECONDS * SECOND // 2
     is_brief = (table.reason == "brief").to_numpy()
-    is_video = np.array([not StoreReader(store).playback.images(0) for store in tracks.stores], np.bool_)[homes]
+    is_video = np.ones(len(table), np.bool_)
+    for reader, own in tracks.by_store(np.flatnonzero(is_brief)):
+        files, _ = reader.trace(np.searchsorted(reader.times, table.first_time.to_numpy()[own]))
+        is_video[own] = ~np.isin(files, [file for file in np.unique(files).tolist() if reader.playback.images(file)])
     least = np.select([is_brief & is_video, is_amid], [LEAST_BRIEF, LEAST_AMID_SCENERY], LEAST_STIRRING) * frame_areas
     is_doubt = ~tracks.is_object & (table.reason != "familiar").to_numpy() & (table.area.to_numpy() >= least)
     return chosen.narrowed(tracks, np.flatnonzero(is_doubt & ~(is_brief & is_amid))).numbers

@@ -13,6 +13,7 @@ from tensorbg.queries.questions.event_table import text_column
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.tracks.loading import REACH, CameraTracks, batches_of
 from tensorbg.queries.tracks.selection import Selected, TrackFilter
+from tensorbg_core.footage import FEWEST_FILES
 from tensorbg_core.tracking.columns import Flags
 from tensorbg_storage.footage.archive.archive import ALWAYS
 from tensorbg_storage.footage.timing import SECOND
@@ -27,7 +28,6 @@ SIGHTED = {
     Kind.STIRRING: ("something stirs", 0.3, 0.4),
 }
 LARGE = 0.05  # of the frame
-FEWEST_FILES = 5  # in a store. Fewer may all show the same animal.
 UNREAD, PARTLY_READ, UNCOMPARED = "not read", "not all of it was seen", "no other file is like it"
 COLUMNS = [
     *("camera", "source", "time", "duration", "verdict", "reason", "score", "objects", "tracks"),
@@ -77,7 +77,11 @@ def _rows_of_store(reader: StoreReader, found: Selected, stirring: np.ndarray, c
     ]
     in_clip, is_blind = _marked(files, clips), _marked(files, [clip for clip in clips if clip not in compared])
     # Photographs are the samples of each other's backgrounds, so only a burst can hide an animal from the masks.
-    is_blind &= ~(files.is_photograph & _marked(files, [clip for clip in clips if len(clip) == 1]))
+    between_videos = np.cumsum(~files.is_photograph)
+    has_samples = files.is_photograph & (
+        np.bincount(between_videos, files.is_photograph)[between_videos] >= FEWEST_FILES
+    )
+    is_blind &= ~(has_samples & _marked(files, [clip for clip in clips if len(clip) == 1]))
     is_blind &= reader.layout.dated or len(files.paths) < FEWEST_FILES  # Files without times are samples likewise.
     is_blind |= files.is_photograph & (len(reader.times) < FEWEST_FILES)
     facts = _facts(reader, files)

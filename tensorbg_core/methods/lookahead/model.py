@@ -72,7 +72,7 @@ class LookaheadModel(Model):
         clips: ClipComparer,
     ) -> Iterator[Detection]:
         """This is a generator of its own so that a window's memory is free before the next one is fitted."""
-        if not self.timetable.has_photographs and (comparison := clips.around(schedule.start)):
+        if not self.timetable.is_photograph(schedule.start) and (comparison := clips.around(schedule.start)):
             samples = comparison.cleared(samples)
 
         def judge_by(samples: dict[int, Bytes]) -> Judge:
@@ -99,7 +99,8 @@ class LookaheadModel(Model):
         place = number - self.timetable.recording(number).start
         if not place:
             found = found._replace(standing=enlarge(comparison.standing, self.size, self.footage.shape))
-        if judgement and place % (2 * self.timetable.gap - 1) == 0:  # about five times a second
+        gap = self.timetable.window(number).schedule.gap
+        if judgement and place % (2 * gap - 1) == 0:  # about five times a second
             known = comparison.scenery.recognise(judgement.mask, frames[number])
             found = found._replace(familiar=enlarge(known, self.size, self.footage.shape))
         return found

@@ -12,9 +12,15 @@ from tensorbg_core.methods.lookahead.timetable import Timetable
 
 
 def timetable(lengths, photographs=False, still=None):
+    """With `photographs="some"`, the recordings of over 7 frames are videos."""
     ends = np.cumsum(lengths)
     seconds = np.arange(ends[-1]) + 900.0 * np.repeat(np.arange(len(lengths)), lengths)
     gaps = Gaps(tuple(ends[:-1].tolist()), seconds if photographs and len(lengths) > 1 else None)
+    if photographs == "some":
+        is_filmed = np.repeat(np.greater(lengths, 7), lengths)
+        gaps = (
+            Gaps(gaps.resumes) if is_filmed.all() else gaps._replace(is_filmed=is_filmed if is_filmed.any() else None)
+        )
     return Timetable(int(ends[-1]), 1, gaps, still)
 
 
@@ -38,17 +44,32 @@ def test_video_reads_no_sample_or_neighbour_across_a_gap():
     assert (table.peers(0), table.peers(30)) == ([530, 536], [])
 
 
+def test_only_photographs_with_no_video_between_them_share_their_samples():
+    table = timetable([1, 30, 1, 1, 3, 1, 20], photographs="some")
+    assert [table.window(frame).samples for frame in (0, 5, 32, 40)] == [
+        range(1),
+        range(1, 31),
+        range(31, 37),
+        range(37, 57),
+    ]
+    assert table.peers(0) and not table.peers(32)
+
+
 def test_still_seconds_outlasts_a_burst_of_photographs():
     assert timetable([3] * 40, photographs=True, still=60).window(50).schedule.still == 4
 
 
-@pytest.mark.parametrize("photographs", [False, True])
+@pytest.mark.parametrize("photographs", [False, True, "some"])
 def test_stable_frames_read_the_same_after_any_change(photographs):
     random, stayed = np.random.default_rng(1), 0
     for _ in range(40):
         lengths = random.choice([1, 3, 8, 400], random.integers(1, 130), p=[0.3, 0.4, 0.28, 0.02]).tolist()
         old, new = (
-            [*lengths[:-1], lengths[-1] + random.choice([0, 0, 2, 400]), *[3] * random.choice([0, 0, 1, 30])]
+            [
+                *lengths[:-1],
+                lengths[-1] + random.choice([0, 0, 2, 400]) * (photographs != "some"),
+                *[3] * random.choice([0, 0, 1, 30]),
+            ]
             for _ in range(2)
         )
         if old == new or sum(old) == sum(new) == sum(lengths):

@@ -1,11 +1,15 @@
 """`files` on a card of clips, with its links and its JSON."""
 
 import json
+import os
+from datetime import UTC, datetime
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 
 import tensorbg
 from cards import RATE, clip, feeding, name_at, parked, walking
@@ -76,6 +80,26 @@ def test_growth_and_segments_change_nothing(store, tmp_path):
     assert np.array_equal(masks, xr.open_zarr(store).mask.values[: len(masks)])
     ours, theirs = (tensorbg.open_results(path).files()[:8] for path in (grown, store))
     assert (list(ours.verdict), list(ours.boxes)) == (list(theirs.verdict), list(theirs.boxes))
+
+
+def test_a_card_with_a_photograph_before_each_video(tmp_path):
+    (folder := tmp_path / "DCIM/100MEDIA").mkdir(parents=True)
+    for n, (things, _) in enumerate(CARD[:6]):
+        frames, tags = clip(n, *things), Image.Exif()
+        tags[306] = f"2026:05:01 1{n}:00:00"
+        Image.fromarray(frames[0]).save(folder / f"IMAG{2 * n + 1:04}.JPG", quality=95, exif=tags)
+        write_video(video := folder / f"IMAG{2 * n + 2:04}.MP4", frames, RATE, crf=16)
+        for path, seconds in (video, 5), (folder / f"IMAG{2 * n + 1:04}.JPG", 0):
+            os.utime(path, (written := datetime(2026, 5, 1, 10 + n, 0, seconds, tzinfo=UTC).timestamp(), written))
+    tensorbg.run(tmp_path / "DCIM", store := tmp_path / "card.zarr", timezone="UTC", workers=1)
+    results = tensorbg.open_results(store)
+    table = results.files()
+    assert list(table.verdict[1::2]) == [verdict for _, verdict in CARD[:6]]
+    assert list(table.verdict[::2] == "empty") == [not things for things, _ in CARD[:6]]
+    assert [Path(source).name for source in results.events().source] == ["IMAG0008.MP4", "IMAG0012.MP4"]
+    main(["render", str(store), "-o", str(tmp_path / "out.mp4")])
+    with av.open(str(tmp_path / "out.mp4")) as rendered:
+        assert rendered.duration / 1e6 == pytest.approx(6 * (2 + 0.2), abs=0.2)
 
 
 def test_links_follow_the_verdicts_and_replace_no_file(table, tmp_path):
