@@ -10,9 +10,10 @@ from typing import Any
 from tensorbg.api import request_for
 from tensorbg.cli.progress import showing_progress
 from tensorbg_core.errors import COMPLETE, FAILED, TensorbgError
-from tensorbg_storage.backends.paths import parse_path
+from tensorbg_storage.backends.paths import AnyPath, parse_path
 from tensorbg_storage.daily import DATE
-from tensorbg_storage.footage.archive.recordings import list_recordings
+from tensorbg_storage.footage.archive.listing import is_image
+from tensorbg_storage.footage.archive.walking import VIDEO, walk
 from tensorbg_storage.store.store import METADATA, enclosing_store, find_stores
 
 NOT_STORES = {".csv", ".json", ".txt", ".xlsx", ".avi", ".mkv", ".mp4"}  # what people may take -o to be for
@@ -31,8 +32,15 @@ def is_footage(paths: list[str]) -> bool:
         if path.is_dir() and find_stores(path):
             return False
     with suppress(TensorbgError):
-        return not enclosing_store(path if path.is_dir() else path.parent) and bool(list_recordings([path]).recordings)
+        return not enclosing_store(path if path.is_dir() else path.parent) and (
+            not path.is_dir() or _has_pictures(path)
+        )
     return False
+
+
+def _has_pictures(folder: AnyPath) -> bool:
+    """Tell whether a folder has any video or image. If a run cannot use them, it will say why."""
+    return any(path.suffix.lower() in VIDEO or is_image(path) for path in walk(folder, {folder, *folder.parents}, {}))
 
 
 @contextmanager
