@@ -28,7 +28,7 @@ SIGHTED = {
     Kind.STIRRING: ("something stirs", 0.3, 0.4),
 }
 LARGE = 0.05  # of the frame
-UNREAD, PARTLY_READ, UNCOMPARED = "not read", "not all of it was seen", "no other file is like it"
+UNREAD, PARTLY_READ, UNCOMPARED = "not read", "not all of it was seen", "too few files are like it"
 COLUMNS = [
     *("camera", "source", "time", "duration", "verdict", "reason", "score", "objects", "tracks"),
     *("best_time", "best_frame", "source_frame", "boxes", "is_photograph", "frame_rate", "width", "height", "store"),

@@ -97,7 +97,7 @@ class LookaheadModel(Model):
     ) -> Detection:
         """Add to a frame's detection what other clips tell."""
         place = number - self.timetable.recording(number).start
-        if not place:
+        if not place and comparison.is_telling:
             found = found._replace(standing=enlarge(comparison.standing, self.size, self.footage.shape))
         gap = self.timetable.window(number).schedule.gap
         if judgement and place % (2 * gap - 1) == 0:  # about five times a second

@@ -52,7 +52,7 @@ def table(store):
 
 def test_each_clip_gets_its_verdict(table):
     assert list(table.verdict) == [*(verdict for _, verdict in CARD), "unsure", "unsure"]
-    assert list(table.reason[[1, 8, 9]]) == ["something stands still", "no other file is like it", "not read"]
+    assert list(table.reason[[1, 8, 9]]) == ["something stands still", "too few files are like it", "not read"]
     assert list(table.objects) == [0, 0, 0, 1, 0, 1, 0, 0, 0, 0]
     assert Path(table.source[3]).name == name_at(90)
     assert np.abs(np.subtract(table.boxes[1], [[8, 8, 28, 24]])).max() <= 3
@@ -80,6 +80,13 @@ def test_growth_and_segments_change_nothing(store, tmp_path):
     assert np.array_equal(masks, xr.open_zarr(store).mask.values[: len(masks)])
     ours, theirs = (tensorbg.open_results(path).files()[:8] for path in (grown, store))
     assert (list(ours.verdict), list(ours.boxes)) == (list(theirs.verdict), list(theirs.boxes))
+
+
+def test_an_animal_that_rests_through_the_few_clips_of_a_view_is_not_called_empty(tmp_path):
+    for n in range(3):
+        write_video(tmp_path / name_at(30 * n), clip(n, LEFT), RATE, crf=16)
+    tensorbg.run(sorted(tmp_path.iterdir()), tmp_path / "card.zarr", workers=1)
+    assert set(tensorbg.open_results(tmp_path / "card.zarr").files().reason) == {"too few files are like it"}
 
 
 def test_a_card_with_a_photograph_before_each_video(tmp_path):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbg_core.footage import Bytes
+from tensorbg_core.footage import FEWEST_FILES, Bytes
 from tensorbg_core.image.packed_masks import Mask
 from tensorbg_core.methods.lookahead.clips.familiar import FamiliarScenery
 from tensorbg_core.methods.lookahead.clips.peers import Aligner, ClipPicture, difference, like_pictures
@@ -26,6 +26,7 @@ class Comparison(NamedTuple):
     stirring: Mask  # those of them that are alive, with a margin
     grounds: list[Bytes]  # pictures of other clips, in this clip's place and light, that show what is behind those
     scenery: FamiliarScenery
+    is_telling: bool  # Something stands, or so many pictures show the view that they hardly all have the same animal.
 
     def cleared(self, samples: dict[int, Bytes]) -> dict[int, Bytes]:
         """Return the clip's samples as they would be without the things that stir, so that these become foreground."""
@@ -50,7 +51,7 @@ def compare(samples: list[Bytes], others: list[ClipPicture], sensitivity: float)
     stirring = find_stirring(standing, changes > 2 * least)
     lacking = np.count_nonzero(differences[:, standing & stirring] > least, axis=1)
     grounds = [peer for peer, count in zip(peers, lacking, strict=True) if count > CLEAR_VIEW * lacking.max()]
-    return Comparison(standing, stirring, grounds, scenery)
+    return Comparison(standing, stirring, grounds, scenery, len(peers) >= FEWEST_FILES or bool(standing.any()))
 
 
 class ClipComparer:
