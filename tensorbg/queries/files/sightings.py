@@ -6,21 +6,25 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tensorbg.queries.files.listing import StoreFiles
 from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.tracks.labels import overlaps
 from tensorbg.queries.tracks.loading import CameraTracks
 from tensorbg.queries.tracks.presence import whole_pixels
 from tensorbg.queries.tracks.selection import TrackFilter
 from tensorbg_core.footage import GAP_SECONDS, LONGEST_CLIP_SECONDS
 from tensorbg_core.regions import Mask
-from tensorbg_core.tracking.columns import Integers, ranges
+from tensorbg_core.tracking.columns import SIDES, Flags, Integers, ranges
 from tensorbg_storage.footage.timing import SECOND
 from tensorbg_storage.tracks.standing import Boxes
 
 LEAST_STIRRING = 0.001  # of the frame. Scenery that is smaller raises no doubt,
 LEAST_AMID_SCENERY = 0.004  # nor does this much in a clip that has familiar scenery, of which it may be a scrap.
 LEAST_BRIEF = 0.005  # of the frame, which a brief track in a video must fill, as an animal does that is leaving
+HABIT_CLIPS, HABIT_TRACKS = 2, 32  # So many clips show a habit, among so many familiar tracks before and after.
+SAME_PLACE = 0.4  # the intersection over union of two tracks' boxes
 
 
 class Kind(IntEnum):
@@ -58,7 +62,8 @@ def stirring_tracks(tracks: CameraTracks, chosen: TrackFilter) -> Integers:
     """Return the numbers of the tracks of scenery that other clips do not explain, and that may be animals."""
     table, homes = tracks.table, tracks.table.store.to_numpy(int)
     frame_areas = np.array([np.prod(store.layout.shape) for store in tracks.stores])[homes]
-    familiar = table[table.reason == "familiar"]
+    is_familiar = (table.reason == "familiar").to_numpy() | _is_habitual(table)
+    familiar = table[is_familiar]
     begun = np.searchsorted(familiar.first_time, table.last_time + GAP_SECONDS * SECOND // 2)
     latest_end = np.append(np.iinfo(np.int64).min, np.maximum.accumulate(familiar.last_time.to_numpy()))[begun]
     is_amid = latest_end >= table.first_time.to_numpy() - GAP_SECONDS * SECOND // 2
@@ -68,8 +73,24 @@ def stirring_tracks(tracks: CameraTracks, chosen: TrackFilter) -> Integers:
         files, _ = reader.trace(np.searchsorted(reader.times, table.first_time.to_numpy()[own]))
         is_video[own] = ~np.isin(files, [file for file in np.unique(files).tolist() if reader.playback.images(file)])
     least = np.select([is_brief & is_video, is_amid], [LEAST_BRIEF, LEAST_AMID_SCENERY], LEAST_STIRRING) * frame_areas
-    is_doubt = ~tracks.is_object & (table.reason != "familiar").to_numpy() & (table.area.to_numpy() >= least)
+    is_doubt = ~tracks.is_object & ~is_familiar & (table.area.to_numpy() >= least)
     return chosen.narrowed(tracks, np.flatnonzero(is_doubt & ~(is_brief & is_amid))).numbers
+
+
+def _is_habitual(table: pd.DataFrame) -> Flags:
+    """Tell for each track whether it is scenery of the size, and in the place, that other clips have familiar scenery.
+
+    A flag takes many shapes, of which only some are found in the pictures of other clips.
+    """
+    boxes, areas, times = table[list(SIDES)].to_numpy(float), table.area.to_numpy(), table.first_time.to_numpy()
+    known, asked = (np.flatnonzero(table.reason.isin(kinds)) for kinds in (["familiar"], ["restless", "swaying"]))
+    middles = np.searchsorted(known, asked)
+    owners, places = ranges((middles - HABIT_TRACKS).clip(0), (middles + HABIT_TRACKS).clip(max=len(known)))
+    own, other = asked[owners], known[places]
+    is_like = (overlaps(boxes[own], boxes[other]) >= SAME_PLACE) & (areas[own] <= 2 * areas[other])
+    is_like &= np.abs(times[own] - times[other]) > GAP_SECONDS * SECOND
+    moments = np.unique(np.stack([own, times[other] // (LONGEST_CLIP_SECONDS * SECOND)])[:, is_like], axis=1)
+    return np.bincount(moments[0], minlength=len(table)) >= HABIT_CLIPS
 
 
 def of_tracks(reader: StoreReader, files: StoreFiles, tracks: CameraTracks, numbers: Integers, kind: Kind) -> Sightings:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from PIL import Image
@@ -15,6 +16,7 @@ import tensorbg
 from cards import RATE, clip, feeding, name_at, parked, walking
 from clips import write_video
 from tensorbg.cli.app import main
+from tensorbg.queries.files import sightings
 
 LEFT, RIGHT = parked(8, 8), parked(66, 12)
 CARD = [
@@ -87,6 +89,14 @@ def test_an_animal_that_rests_through_the_few_clips_of_a_view_is_not_called_empt
         write_video(tmp_path / name_at(30 * n), clip(n, LEFT), RATE, crf=16)
     tensorbg.run(sorted(tmp_path.iterdir()), tmp_path / "card.zarr", workers=1)
     assert set(tensorbg.open_results(tmp_path / "card.zarr").files().reason) == {"too few files are like it"}
+
+
+def test_stirring_is_a_habit_only_where_two_other_clips_have_as_much_familiar_scenery():
+    rows = [("familiar", 0, 500), ("familiar", 0, 500), ("familiar", 90, 500)]
+    rows += [("restless", 5, 400), ("restless", 5, 1500), ("restless", 90, 400), ("", 5, 400)]
+    table = pd.DataFrame(rows, columns=["reason", "left", "area"])
+    table = table.assign(top=0, right=table.left + 40, bottom=40, first_time=table.index * 1800 * 10**9)
+    assert np.flatnonzero(sightings._is_habitual(table)).tolist() == [3]
 
 
 def test_a_card_with_a_photograph_before_each_video(tmp_path):
