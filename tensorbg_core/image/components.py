@@ -8,14 +8,19 @@ from numpy.typing import NDArray
 from tensorbg_core.image import run_kernels as runs
 from tensorbg_core.image.packed_masks import Mask
 
+USUAL_RUNS = 16_384  # Room for every run that a large mask could have takes longer to get than the search itself.
+
 
 class Components:
     """Pixels that share an edge are connected. Arrays have one entry for each component, in order of first pixels."""
 
     def __init__(self, mask: Mask) -> None:
-        self._width, most = mask.shape[1], len(mask) * (mask.shape[1] // 2 + 1)  # the most runs that a mask can have
-        table, areas = np.empty((most, 3), np.int64), np.empty(most, np.int64)
-        count, self.count = runs.label(np.ascontiguousarray(mask).view(np.uint8), table, areas)
+        self._width, pixels = mask.shape[1], np.ascontiguousarray(mask).view(np.uint8)
+        room, count = 0, USUAL_RUNS
+        while count > room:
+            room = count
+            table, areas = np.empty((room, 3), np.int64), np.empty(room, np.int64)
+            count, self.count = runs.label(pixels, table, areas)
         self.runs, self.areas = table[:count], areas[: self.count]
 
     def sums(self, values: NDArray[Any], chosen: Mask | None = None) -> NDArray[np.float64]:

@@ -38,7 +38,7 @@ def _find(mask: Bytes, runs: Runs) -> int:
             changes = (bits ^ (bits << 1 | before)) & (2**WORD - 1)
             before = bits >> (WORD - 1)
             while changes:
-                runs[edges >> 1, edges & 1] = y * (width + 1) + x + trailing_zeros(changes)
+                runs[min(edges >> 1, len(runs) - 1), edges & 1] = y * (width + 1) + x + trailing_zeros(changes)
                 edges += 1
                 changes &= changes - 1
     return edges >> 1
@@ -54,8 +54,13 @@ def _root(runs: Runs, run: int) -> int:
 
 @kernel
 def label(mask: Bytes, runs: Runs, areas: NDArray[np.int64]) -> tuple[int, int]:
-    """Find the runs, and give those that share an edge one component, numbered in order. Returns the count of each."""
+    """Find the runs, and give those that share an edge one component, numbered in order. Returns the count of each.
+
+    If there are more runs than the table holds, only their count is right.
+    """
     count, row, above = _find(mask, runs), mask.shape[1] + 1, 0
+    if count > len(runs):
+        return count, 0
     for run in range(count):
         runs[run, REGION] = run
         while runs[above, STOP] + row <= runs[run, START]:

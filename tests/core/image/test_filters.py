@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from tensorbg_core.image import filters
-from tensorbg_core.image.components import Components
+from tensorbg_core.image.components import USUAL_RUNS, Components
 from tensorbg_core.image.filter_kernels import slopes
 
 shapes = pytest.mark.parametrize("shape", [(1, 1), (2, 37), (29, 1), (23, 70), (9, 64)], ids=str)
@@ -81,3 +81,10 @@ def test_whole_squares_of_bytes_are_averaged_exactly(size, columns):
     means = np.empty((5, columns), np.uint8)
     filters.shrink_bytes(picture, size, means)
     np.testing.assert_array_equal(means, np.floor(picture.reshape(5, size, -1, size).mean(axis=(1, 3)) + 0.5))
+
+
+def test_a_mask_with_more_runs_than_usual_is_labelled_whole():
+    mask = np.random.default_rng(0).random((300, 400)) < 0.5
+    found, (labels, count) = Components(mask), ndimage.label(mask)
+    assert len(found.runs) > USUAL_RUNS
+    assert (found.count, found.areas.tolist()) == (count, np.bincount(labels.ravel())[1:].tolist())

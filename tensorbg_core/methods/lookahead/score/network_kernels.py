@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorbg_core.methods.lookahead.constants import SCORE_BLOCK
-from tensorbg_core.simd.compiler import Static, inner, kernel, unrolled
+from tensorbg_core.simd.compiler import LANES, Static, inner, kernel, unrolled
 from tensorbg_core.simd.lanes import Lanes, Memory, clip, total
 from tensorbg_core.simd.numba_internals import alloca_once_value, for_range, intp_t
 
 Spans = NDArray[np.int64]  # a row for each run of blocks: its row, its first column, and the column after its last
 Shorts = NDArray[np.int16]
 
-PLANAR_RUN = 8
-SUMS = 64  # sums that are worked on together; they fill half of the registers of AVX2
+PLANAR_RUN = LANES
+SUMS = 8 * LANES  # sums that are worked on together; they fill eight registers
 LARGEST_FEATURE = 8191  # features are clipped to this magnitude, so that sums have a known bound
 FINEST_CHANNELS = 8  # the last layer reads this many channels of each cell, which has twice as many
 
