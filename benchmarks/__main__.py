@@ -22,7 +22,7 @@ FOLDERS = {
         "sizes",
         "view",
     ),
-    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "labels", "reel"),
+    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "changes", "labels", "reel"),
 }
 PARTS = {part: f"benchmarks.{folder}.{part}" for folder, parts in FOLDERS.items() for part in parts}
 

@@ -15,7 +15,17 @@ INTRODUCTION = """\
 methods' settings, and [Tensor geometry](geometry.md) covers `tensorbg.geometry`. Failures are raised as
 `tensorbg.TensorbgError`. `docs/api.py` writes this page from the code.
 """
-FUNCTIONS = ("run", "segment", "open_results", "sort_files", "save_megadetector", "view", "make_reel", "cut_originals")
+FUNCTIONS = (
+    "run",
+    "segment",
+    "open_results",
+    "sort_files",
+    "save_megadetector",
+    "view",
+    "make_reel",
+    "cut_originals",
+    "save_changes",
+)
 FOR_COMMANDS = ("open", "readers", "findings", "event_table")  # These methods of `Results` are not for users.
 LONGEST_LINE = 110
 
@@ -73,6 +83,7 @@ def page() -> str:
         *(_function(functions[name], "tensorbg") for name in FUNCTIONS),
         *_class("queries/results.py", "Results", "Results"),
         *_class("accessor.py", "Accessor", "ds.tensorbg"),
+        *_class("tensor_methods.py", "TensorMethods", "Tensors"),
         *_types(),
     ]
     return "\n\n".join(parts) + "\n"

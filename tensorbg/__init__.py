@@ -3,7 +3,17 @@
 import wrapt
 
 from tensorbg import accessor
-from tensorbg.api import cut_originals, make_reel, open_results, run, save_megadetector, segment, sort_files, view
+from tensorbg.api import (
+    cut_originals,
+    make_reel,
+    open_results,
+    run,
+    save_changes,
+    save_megadetector,
+    segment,
+    sort_files,
+    view,
+)
 from tensorbg_core.errors import TensorbgError
 
 __all__ = [
@@ -12,6 +22,7 @@ __all__ = [
     "make_reel",
     "open_results",
     "run",
+    "save_changes",
     "save_megadetector",
     "segment",
     "sort_files",

@@ -1,6 +1,6 @@
 """The accessor `ds.tensorbg`. Importing this module is cheap, because each method imports what it needs."""
 
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tensorbg.keywords import (
     AreaLike,
@@ -9,10 +9,10 @@ from tensorbg.keywords import (
     GroundLike,
     LineLike,
     RegionLike,
-    SupportsArray,
     TimeLike,
     TrackKeywords,
 )
+from tensorbg.tensor_methods import TensorMethods
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,10 +20,8 @@ if TYPE_CHECKING:
 
     from tensorbg.queries.results import Results
 
-MetricName = Literal["log", "affine", "euclid"]
 
-
-class Accessor:
+class Accessor(TensorMethods):
     """Questions about a dataset that was opened from a store, as `ds.tensorbg`.
 
     They keep to the times that the dataset has been narrowed to, and raise `TensorbgError` if the store has lost a
@@ -192,95 +190,13 @@ class Accessor:
 
         return for_netcdf(self._dataset)
 
-    def matrices(self, name: str = "tensor") -> "xr.DataArray":
-        """Unpack a tensor field into symmetric matrices over the features Ix, Iy, R, G and B.
-
-        Parameters
-        ----------
-        name
-            The field: `"tensor"`, or `"background_tensor"` if the method stores it.
-
-        Returns
-        -------
-        xarray.DataArray
-            Lazy float64 (tensor_time, tensor_y, tensor_x, row, column). pyRiemann takes `.values.reshape(-1, 5, 5)`.
-        """
-        from tensorbg.queries.questions import tensors
-
-        return tensors.matrices(self._field(name))
-
-    def log(self, name: str = "tensor") -> "xr.DataArray":
-        """Take the matrix logarithm of each tensor. The argument and the shape are those of `matrices`."""
-        from tensorbg.queries.questions import tensors
-
-        return tensors.logarithms(self._field(name))
-
-    def mean(self, metric: MetricName = "log", name: str = "tensor") -> "xr.DataArray":
-        """Take the Fréchet mean over time at each point of a tensor field, without the damaged frames.
-
-        Parameters
-        ----------
-        metric
-            Log-Euclidean, affine-invariant or Euclidean.
-        name
-            The field, as for `matrices`.
-
-        Returns
-        -------
-        xarray.DataArray
-            Lazy float64 (tensor_y, tensor_x, row, column).
-        """
-        from tensorbg.queries.questions import tensors
-
-        return tensors.mean_over_time(self._field(name), metric)
-
-    def distance(
-        self, to: str | SupportsArray | None = None, metric: MetricName = "log", name: str = "tensor"
-    ) -> "xr.DataArray":
-        """Measure the distance from each tensor of a field to another.
-
-        Parameters
-        ----------
-        to
-            A field, the name of one, or a single 5x5 matrix. By default, the mean over time at the same point.
-        metric, name
-            As for `mean`.
-
-        Returns
-        -------
-        xarray.DataArray
-            Lazy float64 (tensor_time, tensor_y, tensor_x).
-        """
-        from tensorbg.queries.questions import tensors
-
-        if to is None:
-            to = self.mean(metric, name)
-        elif isinstance(to, str):
-            to = self._field(to)
-        return tensors.distances(self._field(name), to, metric)
-
-    def edges(self, name: str = "tensor") -> "xr.Dataset":
-        """Describe the edge at each point of a tensor field.
-
-        Parameters
-        ----------
-        name
-            The field, as for `matrices`.
-
-        Returns
-        -------
-        xarray.Dataset
-            Lazy, over (tensor_time, tensor_y, tensor_x): `orientation` in degrees (0 is level, 90 is upright, NaN
-            where the picture is flat), `coherence` from 0 to 1, and `strength`, the mean squared gradient.
-        """
-        from tensorbg.queries.questions import tensors
-
-        return tensors.edges(self._field(name), self._dataset.attrs["settings"]["epsilon"])
-
     def _field(self, name: str) -> "xr.DataArray":
         from tensorbg.queries.datasets import checked_field
 
         return checked_field(self._dataset, name)
+
+    def _epsilon(self) -> float:
+        return self._dataset.attrs["settings"]["epsilon"]
 
     def _results(self, since: TimeLike | None = None, until: TimeLike | None = None) -> "Results":
         from tensorbg.queries.datasets import camera_of

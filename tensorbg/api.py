@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     from tensorbg.queries.results import Results
+    from tensorbg.render.clips import SavedClips
     from tensorbg.render.originals import SavedOriginals
     from tensorbg.viewer.server import Viewer
     from tensorbg_flows.config.request import Request
@@ -246,6 +247,39 @@ def cut_originals(
     from tensorbg.render.originals import write_originals
 
     return write_originals(results, folder, events, show_ignored, overwrite)
+
+
+def save_changes(
+    results: "Results",
+    changes: "pd.DataFrame",
+    folder: Location,
+    *,
+    ignore: RegionLike | None = None,
+    overwrite: bool = False,
+) -> "SavedClips":
+    """Save a picture from before each lasting change, one from after it, and a clip. This needs the footage.
+
+    Parameters
+    ----------
+    results
+        The cameras, from `open_results`.
+    changes
+        The table from `Results.changes`, or some of its rows.
+    folder
+        It gets ID_before.png, ID_after.png and ID.mp4 for each row.
+    ignore
+        Regions to blank, besides those that the run ignored.
+    overwrite
+        Replace files of the same names, even if tensorbg did not write them.
+
+    Returns
+    -------
+    SavedClips
+        Its `written` and `kept` are lists of paths, and `skipped` has the reason for each file that was not made.
+    """
+    from tensorbg.render.changes import write_changes
+
+    return write_changes(results, changes, folder, ignore, overwrite)
 
 
 def request_for(input: Location | Iterable[Location], store: Location, options: Mapping[str, Any]) -> "Request":

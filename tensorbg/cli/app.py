@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from tensorbg.api import request_for
 from tensorbg.cli.commands import evaluate, queries, render, tracks
+from tensorbg.cli.commands.changes import changes
 from tensorbg.cli.commands.files import files
 from tensorbg.cli.commands.label import label
 from tensorbg.cli.commands.reel import reel
@@ -217,6 +218,7 @@ app.command(queries.events)
 app.command(queries.activity)
 app.command(tracks.tracks)
 app.command(tracks.count)
+app.command(changes)
 app.command(label)
 app.command(files)
 app.command(render.render)

@@ -39,8 +39,11 @@ class Scope:
         return Results.open(store, self.camera, self.since, self.until, self.triggered)
 
 
+@Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class _SharedFilter:
+class Places:
+    """Which parts of the picture count."""
+
     region: list[str] | None = None
     """A stored region's name, or NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
     Corners may end in the size that they were drawn on, as in @1920x1080. The whole frame is called all."""
@@ -49,10 +52,6 @@ class _SharedFilter:
     config: Path | None = None
     """A TOML file, as for `run`, whose regions, lines and ground points are used.
     A camera of a nightly file is given as cameras.toml:gate."""
-    all_motion: bool = False
-    """Count scenery too, such as leaves, water and rain. By default, only objects count."""
-    label: list[str] | None = None
-    """Only objects that `tensorbg label` found to be this, such as person, car, vehicle or animal. May be repeated."""
 
     def keywords(self) -> dict[str, Any]:
         """Return the keywords for a question of `Results`. A bare name may be one from --config."""
@@ -81,6 +80,14 @@ class _SharedFilter:
     def table(self) -> dict[str, Any]:
         """The options of `run` that --config gives."""
         return _read_run_config(self.config) if self.config else {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SharedFilter(Places):
+    all_motion: bool = False
+    """Count scenery too, such as leaves, water and rain. By default, only objects count."""
+    label: list[str] | None = None
+    """Only objects that `tensorbg label` found to be this, such as person, car, vehicle or animal. May be repeated."""
 
 
 @Parameter(name="*")
@@ -134,4 +141,4 @@ def _read_run_config(config: Path) -> dict[str, Any]:
     return table
 
 
-EVERYTHING, USUAL, ALL_OBJECTS = Scope(), Filter(), ObjectFilter()
+EVERYTHING, EVERYWHERE, USUAL, ALL_OBJECTS = Scope(), Places(), Filter(), ObjectFilter()

@@ -42,6 +42,7 @@ from tensorbg.queries.tracks.counts import (
 from tensorbg.queries.tracks.loading import batches_of, warn_of_empty_answer
 from tensorbg.queries.tracks.selection import Selected, TrackFilter
 from tensorbg.queries.tracks.table import box_table, track_table
+from tensorbg.tensor_methods import TensorMethods
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.plurals import counted
 from tensorbg_storage.backends.paths import Location, S3Path
@@ -53,7 +54,7 @@ if TYPE_CHECKING:
     from tensorbg.labelling.labeller import LabelSummary
 
 
-class Results:
+class Results(TensorMethods):
     """Some cameras over a time range, as `open_results` returns them.
 
     Nothing is read until a question is asked, and then only what that question needs. A lost or changed file raises
@@ -311,6 +312,41 @@ class Results:
             )
         return self._count(cameras, chosen, lambda found: movement_passages(found, chosen), MOVEMENT_KEYS, interval)
 
+    def changes(
+        self,
+        region: RegionLike | None = None,
+        *,
+        ignore: RegionLike | None = None,
+        min_duration: DurationLike | None = None,
+        sensitivity: float = 1,
+    ) -> pd.DataFrame:
+        """List what was left, taken, parked or moved, and when a camera was covered or turned. It needs no footage.
+
+        Parameters
+        ----------
+        region
+            Only the changes that touch one of these regions. By default, all changes.
+        ignore
+            Regions to leave out.
+        min_duration
+            For how long a change must stay. By default 2 minutes, or a fifth of the footage if that is shorter.
+        sensitivity
+            From 0.25 to 4. At 2, a change needs half the usual contrast.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each change that may have happened in the time range, in order of time. It has its `id`, `camera`
+            and `kind`, `before_time` (last seen as it was), `after_time` (first seen as it is), their frames, its box
+            in pixels, and the ids of the `tracks` that touched the place between those times.
+        """
+        from tensorbg.queries.changes.table import change_table
+
+        regions = QueryRegions.of(self.cameras, region, ignore).or_whole()
+        cameras = filter(regions.names, self.cameras)
+        tables = [change_table(camera, regions, self.span, min_duration, sensitivity) for camera in cameras]
+        return pd.concat(tables).sort_values("before_time", kind="stable", ignore_index=True)
+
     def label(
         self, model: ModelLike | None = None, *, min_score: float | None = None, overwrite: bool = False
     ) -> "LabelSummary":
@@ -460,6 +496,14 @@ class Results:
                     selected.set_aside.append(f"{counted(len(selected.numbers), 'object')} not seen to pass there")
                 warn_of_empty_answer(camera, "counts", selected.set_aside)
         return count_table(tallies, keys, self.span, interval)
+
+    def _field(self, name: str) -> "xr.DataArray":
+        from tensorbg.queries.questions.fields import field_across_days
+
+        return field_across_days(self._one_camera(name), name, self.span)
+
+    def _epsilon(self) -> float:
+        return next(self.readers())[1].settings["epsilon"]
 
     def _one_camera(self, question: str) -> StoredCamera:
         if len(self.cameras) > 1:

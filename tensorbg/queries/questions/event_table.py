@@ -109,14 +109,19 @@ def clip_name(event_id: str, calendar: Calendar) -> str:
 
 def _event_id(camera: StoredCamera, region: str, event: Event) -> str:
     """Name an event after its camera, unpadded start and region. The id is safe as the name of a file."""
-    start = event.run.start // 10**6  # milliseconds
+    name = moment_id(camera, event.run.start)
+    return name if region == WHOLE else f"{name}_{safe_name(region)}"
+
+
+def moment_id(camera: StoredCamera, time: int) -> str:
+    """Name a moment of a camera, to the millisecond."""
+    start = time // 10**6
     if camera.calendar.dated:
         moment = re.sub("[-:]", "", str(np.datetime64(start, "ms"))) + ("Z" if camera.calendar.zone else "")
     else:
         minutes, milliseconds = divmod(start, 60_000)
         moment = f"{minutes // 60:02}{minutes % 60:02}{milliseconds / 1000:06.3f}"
-    name = f"{safe_name(camera.name)}_{moment}"
-    return name if region == WHOLE else f"{name}_{safe_name(region)}"
+    return f"{safe_name(camera.name)}_{moment}"
 
 
 def safe_name(name: str) -> str:

@@ -114,12 +114,12 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
 
 def observed_runs(camera: StoredCamera, span: range) -> list[FrameRun]:
     """Return the runs of valid frames in `span` or, for a triggered camera, all the time for which it watched."""
-    observed = _watched_runs(camera, span) if camera.is_triggered else list(_valid_runs(camera, span))
+    observed = _watched_runs(camera, span) if camera.is_triggered else list(valid_runs(camera, span))
     _warn_if_unobserved(camera, observed, span)
     return observed
 
 
-def _valid_runs(camera: StoredCamera, span: range) -> Iterator[FrameRun]:
+def valid_runs(camera: StoredCamera, span: range) -> Iterator[FrameRun]:
     for reader, indices in camera.readers(span):
         yield from _timed(reader, indices.start + _true_runs(reader.valid(indices), _gaps(reader, indices)))
 

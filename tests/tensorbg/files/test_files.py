@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -71,6 +72,14 @@ def test_parked_things_make_no_event_and_no_foreground(store):
 def test_regions_and_times_narrow_the_verdicts(store):
     found = tensorbg.open_results(store, since="2026-05-01 08:30:01", until="2026-05-01 11:10").files("64,0,96,24")
     assert list(found.verdict[:6]) == ["empty", "unsure", "empty", "empty", "empty", "unsure"]
+
+
+def test_a_label_narrows_the_verdicts(store, table, tmp_path):
+    results = tensorbg.open_results(shutil.copytree(store, tmp_path / "s.zarr"))
+    results.label(lambda picture: ("dog", 0.9))
+    assert results.files(label="animal").objects.tolist() == table.objects.tolist()
+    assert table.objects.any()
+    assert "occupied" not in set(results.files(label="person").verdict)
 
 
 def test_growth_and_segments_change_nothing(store, tmp_path):

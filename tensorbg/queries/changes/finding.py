@@ -1,0 +1,204 @@
+"""Find the lasting changes of one camera. Times are in nanoseconds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.changes.series import Sample, Series, sampled, series_of
+from tensorbg.queries.questions.area import bounding_box
+from tensorbg.queries.questions.events import observed_runs, valid_runs
+from tensorbg.queries.regions import QueryRegions
+from tensorbg.queries.tracks.loading import CameraTracks
+from tensorbg.queries.tracks.presence import box_stays
+from tensorbg_core.changes.light import picture_of
+from tensorbg_core.changes.scene import LEAST_AGE, LEAST_VOTES, SQUARE, Candidate, Kind
+from tensorbg_core.changes.watcher import Watcher
+from tensorbg_core.errors import TensorbgError
+from tensorbg_core.image.tiles import Box
+from tensorbg_core.regions import Mask
+from tensorbg_core.snapshots import Snapshot
+from tensorbg_storage.footage.timing import SECOND
+
+HOUR = 3600 * SECOND
+LASTING, LEAST_LASTING = 120 * SECOND, 5 * SECOND  # A wait at a red light is shorter than the first.
+LASTING_SHARE = 0.2  # of all the footage, if that is short
+SAMPLES_WHILE_LASTING = 4
+REACH = 7 * 24 * HOUR  # The scene as it was before a time range is looked for this far back, across any gaps.
+MARGIN_SAMPLES = 60  # that are read on each side of a time range
+TIMING_SAMPLES = 200  # the most that are read to time one change
+ALIKE = 0.4  # A snapshot shows the old or the new look if it is within this share of their difference from it.
+ROUGH = 60 * SECOND  # If the snapshots leave more time than this open, the tracks narrow it.
+LEAST_STRENGTH, CLEAR_STRENGTH = 1.5, 2.5
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Kind
+    box: Box  # in the pixels of `series`
+    before_time: int
+    after_time: int
+    strength: float
+    series: Series
+    tracks: tuple[int | str, ...] = ()
+
+
+class ChangeFinder:
+    """Finds the changes of one camera that may have happened within a time range."""
+
+    def __init__(self, camera: StoredCamera, regions: QueryRegions, span: range) -> None:
+        self._camera, self._span = camera, span
+        self._series = series_of(self._camera, regions, range(self._span.start - REACH, self._span.stop + REACH))
+        self._tracks_of_day = lru_cache(1)(self._read_tracks)
+
+    @property
+    def usual_lasting(self) -> int:
+        observed = sum({series.reader.path: series.observed for series in self._series}.values())
+        return int(np.clip(LASTING_SHARE * observed, LEAST_LASTING, LASTING))
+
+    def find(self, lasting: int | None, sensitivity: float) -> list[Change]:
+        """Return the changes that stay for at least `lasting`, in order of time."""
+        lasting = self.usual_lasting if lasting is None else lasting
+        changes: list[Change] = []
+        watcher, previous = Watcher(lasting, sensitivity), None
+        for series, places in self._samples(max(lasting // SAMPLES_WHILE_LASTING, 1)):
+            if previous and not series.continues(previous):
+                watcher = Watcher(lasting, sensitivity)
+            previous = series
+            for time, snapshot in series.read(places):
+                for candidate in watcher.see(time, snapshot):
+                    if change := self._judged(candidate, series):
+                        watcher.accept(candidate)
+                        _add(changes, change)
+        within = (each for each in changes if each.before_time < self._span.stop and each.after_time > self._span.start)
+        return sorted(within, key=lambda change: (change.before_time, change.box))
+
+    def _samples(self, step: int) -> list[Sample]:
+        """Choose the snapshots of the time range and of a margin around it. Raises if there are too few to compare."""
+        everything = range(self._span.start - REACH, self._span.stop + REACH)
+        times = np.concatenate([[], *(s.times[places] for s, places in sampled(self._series, everything, step))])
+        if len(times) < LEAST_AGE + LEAST_VOTES:
+            observed_runs(self._camera, self._span)  # This warns if nothing was observed.
+            if not self._series and any(self._camera.readers(self._span)):
+                raise TensorbgError(
+                    f"camera {self._camera.name} has no tensor fields to find changes in; "
+                    "run it again with --overwrite, and without --tensor-every 0"
+                )
+            self._camera.warn(f"Camera {self._camera.name} has too few stored pictures to tell whether it changed")
+            return []
+        first, stop = np.searchsorted(times, [self._span.start, self._span.stop])
+        start, end = times[max(first - MARGIN_SAMPLES, 0)], times[min(stop + MARGIN_SAMPLES, len(times) - 1)]
+        return sampled(self._series, range(int(start) - SECOND, int(end) + SECOND), step)
+
+    def _judged(self, candidate: Candidate, series: Series) -> Change | None:
+        """Time a candidate, and return it unless light explains it.
+
+        A thing is left or taken by someone. So a change at which no one was seen must be clear, and sudden.
+        """
+        if candidate.strength < LEAST_STRENGTH:
+            return None
+        before, after, between = self._timed(candidate, series)
+        change = Change(candidate.kind, _box_of(candidate.points, series), before, after, candidate.strength, series)
+        is_unseen = candidate.is_indirect or self._has_gap(before, after)
+        change = self._with_tracks(change, may_narrow=not is_unseen and np.isfinite(change.strength))
+        is_clear = candidate.strength >= CLEAR_STRENGTH
+        if not np.isfinite(candidate.strength):  # The whole view has changed.
+            return change
+        if not candidate.is_calm:
+            return change if is_clear and candidate.has_new_outline and (is_unseen or change.tracks) else None
+        if is_unseen:
+            return change if is_clear else None
+        return change if change.tracks or (is_clear and between == 0) else None
+
+    def _timed(self, candidate: Candidate, series: Series) -> tuple[int, int, int]:
+        """Return the last time with the old look, the next with the new, and the number of snapshots between them."""
+        before, after, between = candidate.before_time, candidate.after_time, 0
+        comparable = [each for each in self._series if each.continues(series)]
+        samples = sampled(comparable, range(before + 1, after), max((after - before) // TIMING_SAMPLES, 1))
+        first_new = None
+        for time, snapshot in (found for each, places in samples for found in each.read(places)):
+            from_old, from_new = _differences(candidate, snapshot)
+            if from_old < ALIKE:
+                before, between, first_new = time, 0, None
+            elif first_new is None and from_new < ALIKE:
+                first_new = time
+            elif first_new is None:
+                between += 1
+        return before, first_new or after, between
+
+    def _has_gap(self, before: int, after: int) -> bool:
+        runs = valid_runs(self._camera, range(before, after + 1))
+        return any(later.start > earlier.deadline for earlier, later in pairwise(runs))
+
+    def _read_tracks(self, first_day: int, last_day: int) -> CameraTracks:
+        return CameraTracks.read(self._camera, range(first_day * 24 * HOUR, (last_day + 1) * 24 * HOUR))
+
+    def _with_tracks(self, change: Change, may_narrow: bool) -> Change:
+        """Add the objects that touched the place. If the times are rough, narrow them to when anything was there."""
+        tracks = self._tracks_of_day(change.before_time // (24 * HOUR), change.after_time // (24 * HOUR))
+        visits = np.array(list(_visits(tracks, change)), np.int64).reshape(-1, 3)
+        numbers, befores, afters = visits.T
+        objects = np.unique(numbers[tracks.is_object[numbers]])
+        change = replace(change, tracks=tuple(tracks.ids(objects)))
+        if may_narrow and len(objects) and change.after_time - change.before_time > ROUGH:
+            before, after = max(change.before_time, int(befores.min())), min(change.after_time, int(afters.max()))
+            return replace(change, before_time=before, after_time=after)
+        return change
+
+
+def _visits(tracks: CameraTracks, change: Change) -> Iterator[tuple[int, int, int]]:
+    """Yield each track that was at a change's place between its times, with the frames' times before and after."""
+    span, grid = range(change.before_time, change.after_time + 1), change.series.grid
+    place = np.zeros(grid.frame_shape, np.bool_)
+    place[change.box.grown(grid.radius).within(Box.whole(grid.frame_shape)).slices] = True
+    for reader, numbers in tracks.by_frames(np.flatnonzero(tracks.touching(span))):
+        if reader.shape == grid.frame_shape:
+            paths, times, indices = tracks.paths.of(numbers), reader.times, reader.indices(span)
+            stays = box_stays(paths, times, place)
+            stays = stays.take((stays.last >= indices.start) & (stays.first < indices.stop))
+            befores = np.where(stays.first > 0, times[stays.first - 1], span.start)
+            afters = np.append(times, span.stop)[stays.last + 1]
+            yield from zip(paths.track[stays.point].tolist(), befores.tolist(), afters.tolist(), strict=True)
+
+
+def _differences(candidate: Candidate, snapshot: Snapshot) -> tuple[float, float]:
+    """Return how far a snapshot is from the old look and from the new, as shares of the difference between those."""
+    picture, place = picture_of(snapshot)[0], candidate.points
+    if (ring := ndimage.binary_dilation(place, SQUARE, 5) & ~ndimage.binary_dilation(place, SQUARE)).any():
+        picture -= np.median((picture - candidate.after)[:, ring], axis=1)[:, None, None]  # This takes the light out.
+    old, new, seen = candidate.before[:, place], candidate.after[:, place], picture[:, place]
+    whole = max(float(np.linalg.norm(new - old)), 1e-6)
+    return float(np.linalg.norm(seen - old)) / whole, float(np.linalg.norm(seen - new)) / whole
+
+
+def _box_of(points: Mask, series: Series) -> Box:
+    grid, whole = series.grid, Box.whole(series.grid.frame_shape)
+    if points.all() or not (box := bounding_box(points)):
+        return whole
+    return Box(*(side * grid.stride - grid.radius for side in box)).within(whole)
+
+
+def _add(changes: list[Change], new: Change) -> None:
+    """Add a change, joined with any that is beside it at the same time. The parts of a car may settle one by one."""
+    for old in changes[::-1]:
+        is_simultaneous = old.before_time < new.after_time and new.before_time < old.after_time
+        is_local = np.isfinite([old.strength, new.strength]).all()
+        if is_simultaneous and is_local and _are_parts_of_one(old, new):
+            changes.remove(old)
+            main, corners = max(old, new, key=lambda change: change.box.area), np.array([old.box, new.box])
+            new = replace(
+                main,
+                box=Box(*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist()),
+                before_time=min(old.before_time, new.before_time),
+                after_time=max(old.after_time, new.after_time),
+                tracks=tuple(dict.fromkeys(old.tracks + new.tracks)),
+            )
+    changes.append(new)
+
+
+def _are_parts_of_one(first: Change, second: Change) -> bool:
+    return first.box.grown(2 * first.series.grid.stride).within(second.box).area > 0

@@ -1,0 +1,127 @@
+"""Lasting changes, and the tensor methods across days, on a drawn yard."""
+
+import json
+import shutil
+import zipfile
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from PIL import Image
+
+import tensorbg
+from benchmarks.accuracy.yard import BOX, DAY, HOUR, Yard
+from clips import write_video
+from tensorbg.cli import main
+from tensorbg_core.changes.watcher import Watcher
+from tensorbg_core.snapshots import mean_colours, snapshot_grid, snapshot_of
+from tensorbg_storage.backends.folder import SNAPSHOTS
+from tensorbg_storage.footage import ArrayFootage
+
+FIRST_DAY, THEFT = pd.Timestamp("2026-03-06"), DAY + 130
+QUICKLY = {"stride": 2, "workers": 1}
+
+
+def record(folder, yard, times):
+    folder.mkdir(exist_ok=True)
+    name = f"{FIRST_DAY + pd.Timedelta(seconds=times.start):%Y-%m-%d_%H-%M-%S}.mp4"
+    write_video(folder / name, yard.frames(times), Fraction(1, times.step), preset="ultrafast")
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    """Two daily stores with fine fields, as 0.2 stored them. The box is stolen just after midnight."""
+    folder, yard = tmp_path_factory.mktemp("night"), Yard(theft=THEFT)
+    record(folder / "footage", yard, range(DAY - 800, DAY, 4))
+    record(folder / "footage", yard, range(DAY, DAY + 1000, 4))
+    tensorbg.run(folder / "footage", folder / "yard/{date}.zarr", tensor_every=50, tensor_stride=4, **QUICKLY)
+    return folder / "yard"
+
+
+def assert_is_the_theft(table):
+    [change] = table.itertuples()
+    assert change.kind == "disappeared"
+    assert change.before_time <= FIRST_DAY + pd.Timedelta(seconds=THEFT) <= change.after_time
+    assert change.after_time - change.before_time <= pd.Timedelta(minutes=2)
+    np.testing.assert_allclose([change.left, change.top, change.right, change.bottom], BOX, atol=8)  # one point
+    assert change.tracks
+
+
+def test_a_theft_is_found_with_its_time_place_and_thief(night):
+    assert_is_the_theft(tensorbg.open_results(night).changes())
+
+
+def test_regions_and_times_narrow_the_answer(night):
+    results = tensorbg.open_results(night)
+    assert_is_the_theft(results.select(since="2026-03-07").changes("90,60,130,90"))
+    assert results.select(until="2026-03-06").changes().empty
+    assert results.changes("0,0,60,120").empty
+    assert results.changes(ignore="90,60,130,90").empty
+    assert results.changes(min_duration="1h").empty
+
+
+def test_tensor_fields_stand_in_for_snapshots(night, tmp_path, caplog):
+    copy = shutil.copytree(night, tmp_path / "yard", ignore=shutil.ignore_patterns(Path(SNAPSHOTS).name))
+    assert_is_the_theft(tensorbg.open_results(copy).changes())
+    assert "no snapshots" in caplog.text
+
+
+def test_a_short_store_of_version_0_2_says_that_it_cannot_tell(tmp_path, caplog):
+    zipfile.ZipFile(Path(__file__).parents[2] / "released/format2.zip").extractall(tmp_path)
+    assert tensorbg.open_results(tmp_path / "gate.zarr").changes().empty
+    assert "too few stored pictures" in caplog.text
+
+
+def test_the_command_saves_pictures_and_a_clip(night, tmp_path, capsys):
+    main(["changes", str(night), "-o", str(tmp_path), "--ignore", "0,0,20,20", "--format", "json"])
+    [change] = json.loads(capsys.readouterr().out)
+    before, after = (np.asarray(Image.open(tmp_path / f"{change['id']}_{side}.png")) for side in ("before", "after"))
+    assert before[70:78, 102:114].mean() > after[70:78, 102:114].mean() + 30  # The box is brighter than the paving.
+    assert (before[:20, :20] == 128).all()
+    assert (tmp_path / f"{change['id']}.mp4").exists()
+    main(["changes", str(night), "-o", str(tmp_path), "--ignore", "0,0,20,20"])
+    assert "Kept 3 files" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{"sensitivity": 0}, {"sensitivity": np.nan}, {"min_duration": "soon"}])
+def test_a_mistake_is_named(night, options):
+    with pytest.raises(tensorbg.TensorbgError, match=next(iter(options))):
+        tensorbg.open_results(night).changes(**options)
+
+
+def test_dusk_and_the_switch_to_infrared_are_no_change(tmp_path):
+    record(tmp_path / "footage", Yard(theft=None), range(17 * HOUR, 19 * HOUR, 12))
+    tensorbg.run(tmp_path / "footage", tmp_path / "yard.zarr", **QUICKLY)
+    assert tensorbg.open_results(tmp_path / "yard.zarr").changes().empty
+
+
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda frame: frame // 2, []),
+        (lambda frame: np.full_like(frame, 30), [("covered", 4, 5), ("uncovered", 9, 10)]),
+        (lambda frame: np.roll(frame, 40, axis=1), [("turned", 4, 5), ("turned", 9, 10)]),
+    ],
+    ids=["dimmed", "covered", "turned"],
+)
+def test_a_camera_that_loses_its_view(spoil, expected):
+    frames = np.stack(list(Yard(theft=None).frames(range(12 * HOUR, 12 * HOUR + 15))))
+    frames[5:10] = [spoil(frame) for frame in frames[5:10]]
+    grid, watcher, found = snapshot_grid(frames.shape[1:3], 8), Watcher(lasting=2), []
+    for time, frame in enumerate(ArrayFootage(frames).frames(range(15))):
+        found += watcher.see(time, snapshot_of(mean_colours(frame, grid), np.zeros(grid.shape, bool)))
+    assert [(each.kind, each.before_time, each.after_time) for each in found] == expected
+
+
+def test_tensor_methods_join_the_days(night):
+    results = tensorbg.open_results(night, since="2026-03-06 23:50", until="2026-03-07 00:05")
+    days = [xr.open_zarr(path).tensorbg.matrices().values for path in sorted(night.glob("*.zarr"))]
+    expected = np.concatenate([days[0][1:], days[1][:2]])
+    np.testing.assert_array_equal(results.matrices(), expected)
+    np.testing.assert_allclose(results.mean("euclid"), expected.mean(axis=0))
+    assert results.edges().strength.shape == expected.shape[:3]
+    with pytest.raises(tensorbg.TensorbgError, match="no field 'background_tensor'"):
+        results.log("background_tensor")
