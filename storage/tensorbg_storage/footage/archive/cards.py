@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from tensorbg_storage.backends.paths import AnyPath
 
 # The standard for cards (DCF) gives folders three digits and five characters, and files four of each.
-CARD_FOLDER = re.compile(r"DCIM|[1-9]\d\d(?=\w*[A-Z])\w{5}")
+# Camcorders have folders of their own.
+CARD_FOLDER = re.compile(r"DCIM|M4ROOT|BDMV|[1-9]\d\d(?=\w*[A-Z])\w{5}")
 _CARD_NAME = re.compile(r"(?:[A-Z][A-Z_]{3}|[A-Z]{3}\d|G[HXP]\d\d|I__0)\d{4}")
 _CHAPTER = re.compile(r"(?:GOPR|G[HXP](?P<chapter>\d\d))(?P<number>\d{4})", re.IGNORECASE)  # GoPro
 _TIME_LAPSE = re.compile(r"TLC\d{5}", re.IGNORECASE)  # Brinno

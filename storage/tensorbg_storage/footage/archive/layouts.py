@@ -25,7 +25,7 @@ LAYOUTS = (
     Layout(
         "Amcrest, Dahua: snapshots",
         "2026-03-14/001/jpg/14/05/09[M][0@0][0].jpg",
-        r"{Y}-{m}-{d}/(?:\d+/jpg|pic_\d+)/{H}/{M}[/.]{S}\[[^/]*",
+        r"{Y}-{m}-{d}/(?:\d+/jpg|pic_\d+)/{H}/{M}[/.]{S}(?:\[[^/]*)?",
     ),
     Layout("Arlo", "1773493509000.mp4", time="zone in the name"),
     Layout("Axis", "20260314/14/20260314_140509_1A2B_ACCC8E000001/20260314_14/20260314_140509_3C4D.mkv"),
@@ -48,7 +48,7 @@ LAYOUTS = (
     Layout(
         "Frigate",
         "recordings/2026-03-14/13/gate/05.09.mp4",
-        r"(?:recordings|frigate)/{Y}-{m}-{d}/{H}/[^/]+/{M}\.{S}",
+        r"(?:recordings|frigate)/{Y}-{m}[-/]{d}/{H}/[^/]+/{M}\.{S}",
         "UTC",
     ),
     Layout("Frigate: clips", "clips/gate-1773493509.000000-a1b2c3.mp4", time="zone in the name"),
@@ -58,6 +58,7 @@ LAYOUTS = (
     Layout("Motion", "01-20260314140509-00.jpg"),
     Layout("motionEye", "2026-03-14/14-05-09.mp4"),
     Layout("Nest: Home Assistant", "1773493509-camera_motion.mp4", time="zone in the name"),
+    Layout("Nextbase", "DCIM/VIDEO/260314_140509_001_FH.MP4", r"/{y}{m}{d}_{H}{M}{S}_\d{3}_[FR][HL]"),
     Layout("OpenNVR", "cam-1/2026-03-14/14/05-09-000000.mp4", r"{Y}-{m}-{d}/{H}/{M}-{S}-(?P<f>\d{6})"),
     Layout("Phones: Android", "VID_20260314_140509.mp4"),
     Layout("Phones: iPhone", "DCIM/100APPLE/IMG_0001.MOV", time="metadata"),
@@ -67,11 +68,17 @@ LAYOUTS = (
         "Mp4Record/2026-03-14/RecM02_20260314_140509_140524_6D28808_1A468F9.mp4",
         r"/Rec[MS]\w\w_(?:DST)?{Y}{m}{d}_{H}{M}{S}_\d{6}[^/]*",
     ),
-    Layout("Reolink: downloads", "0120260314140509.mp4", r"/(?:0\d|1[0-8]){Y}{m}{d}{H}{M}{S}"),
+    Layout(
+        "Reolink: downloads",
+        "0120260314140509.mp4",
+        r"(?<![\d.])(?:0\d\d?|[13]\d|2[1-9]|\d){Y}{m}{d}{H}{M}{S}(?:[-_]\d{1,6})?",
+    ),
     Layout("Ring: Home Assistant, ring-doorbell", "Front Door_2026-03-14 13:05:09+00:00.mp4", time="zone in the name"),
     Layout("Shinobi", "2026-03-14T14-05-09.mp4"),
+    Layout("Sony camcorders", "PRIVATE/M4ROOT/CLIP/C0001.MP4", time="metadata"),
     Layout("Synology", "20260314PM/Gate-20260314-140509-1773493509000-1.mp4", time="zone in the name"),
     Layout("Tapo", "20260314_140509_tp00001.mp4"),
+    Layout("Tesla", "SentryClips/2026-03-14_14-15-20/2026-03-14_14-05-09-front.mp4"),
     Layout("UniFi Protect", "Front Door - 3-14-2026, 2.05.09pm.mp4"),
     Layout("UniFi Protect: downloader", "Gate (a1b2) - 2026-03-14 - 08.05.09-0500.mp4", time="zone in the name"),
     Layout(
@@ -82,10 +89,12 @@ LAYOUTS = (
     Layout("Wyze", "record/20260314/14/05.mp4", r"/{Y}{m}{d}/{H}/{M}"),
     Layout("Xiaomi", "2026031414/05M09S_1773493509.mp4", r"/\d\dM\d\dS_{e}", "zone in the name"),
     Layout("Yi", "record/2026Y03M14D14H/05M09S60.mp4", r"{Y}Y{m}M{d}D{H}H/(?:E\d)?{M}M{S}S\d*"),
-    Layout("ZoneMinder", "1/2026-03-14/1207/1207-video.mp4", r"\d{4}-\d\d-\d\d/\d+/\d+-(?:video|capture)", "metadata"),
+    Layout(
+        "ZoneMinder", "1/2026-03-14/1207/1207-video.mp4", r"\d{4}-\d\d-\d\d/\d+/\d+-(?:video[.\w]*|capture)", "metadata"
+    ),
     Layout(
         "ZoneMinder: deep",
         "5/26/03/14/14/05/09/4023-video.mp4",
-        r"/{y}/{m}/{d}/{H}/{M}/{S}/\d+-(?:video|capture)",
+        r"/{y}/{m}/{d}/{H}/{M}/{S}/\d+-(?:video[.\w]*|capture)",
     ),
 )

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,6 +21,7 @@ from tensorbg_storage.footage.video.demuxer import Demuxer
 
 HEADER_BYTES = 2**18  # EXIF takes at most 64 kB, near the start of a JPEG file
 _CREATION_TAGS = "com.apple.quicktime.creationdate", "creation_time", "date"  # the first has the camera's own zone
+_HYPERFIRE = b"\x01\xf1"  # how the maker's note of such a camera starts
 
 
 class Metadata(NamedTuple):
@@ -63,7 +65,16 @@ def _exif_time(header: bytes) -> datetime | None:
             clock, digits, offset = (str(tags.get(tag, "")).strip("\0 ") for tag in (time, fraction, zone))
             if found := _parsed(f"{clock}.{digits or 0}{offset}") or _parsed(clock):
                 return found
+        return _reconyx_time(tags.get(Base.MakerNote, b""))
     return None
+
+
+def _reconyx_time(note: bytes) -> datetime | None:
+    """Reconyx HyperFire cameras write the time only in their maker's note, as 16-bit words from the twelfth on."""
+    if not note.startswith(_HYPERFIRE):
+        return None
+    second, minute, hour, month, day, year = struct.unpack_from("<6H", note, 22)
+    return datetime(year, month, day, hour, minute, second)
 
 
 def _parsed(text: str) -> datetime | None:

@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
 from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.archive.cards import is_on_card
+from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.listing import is_image
-from tensorbg_storage.footage.archive.stamps import Reading, Stamp, readings, searched_text
+from tensorbg_storage.footage.archive.stamps import Reading, Stamp, named_days, readings, searched_text
 from tensorbg_storage.footage.archive.witnesses import DESCRIPTIONS, WITNESSES, Witness, Witnesses, sample_of
 from tensorbg_storage.footage.timing import SECOND
 
@@ -19,7 +21,10 @@ COPY_SECONDS = 3900  # how long after its recording a file may be fetched by a j
 STEADY_SECONDS = 120  # A witness whose lag varies by less than this merely has another clock.
 LONGEST_FILE_SECONDS = 2 * 3600  # A second time in a name that is at most this much later is that of the file's end.
 LARGEST_COUNTER_STEP = 19  # between the ids of a camera's events, while other cameras take the ids between
+LONGEST_STAY_DAYS = 366  # on a card, before the files are copied to a folder that is named for that day
+_SHORT_DATE = re.compile(r"(?<!\d)(\d{6})[-_ T]$")
 _NUMBER = re.compile(r"[0-9a-f]*\d[0-9a-f]*", re.IGNORECASE)
+_LIKE_FRIGATE = re.compile(r"\d{4}-\d\d-\d\d/\d\d/[^/]+/\d\d\.\d\d$")  # outside the folder that it records to
 
 
 class Choice(NamedTuple):
@@ -71,9 +76,17 @@ def candidates_for(family: Sequence[AnyPath]) -> list[Candidate]:
 
     def fits(candidate: Candidate) -> bool:
         misfits = len(family) - len(candidate.stamps)
+        if candidate.example.variant.endswith(("-", "+")) and not _is_one_zone(candidate):
+            return False
         if candidate.example.variant:  # The order of day and month, and an offset, must fit all the names.
             return len(candidate.stamps) == most and misfits <= len(family) / 4
-        return candidate.example.kind == "layout" or misfits <= len(family) / (4 if _is_clear(candidate) else 20)
+        if candidate.example.kind == "layout":  # Now and then, microseconds since 1970 look like a channel and a date.
+            return 2 * len(candidate.stamps) >= most
+        if misfits and _is_plain_number(candidate):  # A counter goes on from 59 to 60.
+            invalid = [path for path in family if path not in candidate.stamps and named_days(path)]
+            if len(invalid) > len(family) / 20:
+                return False
+        return misfits <= len(family) / (4 if _is_clear(candidate) else 20)
 
     return [found[rule] for rule in sorted(found, key=ranks.__getitem__) if fits(found[rule])]
 
@@ -94,10 +107,54 @@ def choose(candidates: list[Candidate], witnesses: Witnesses) -> Choice | Undeci
         best = candidates[0]
         if doubt := next(filter(None, (_contradiction(best, witness, witnesses) for witness in WITNESSES)), None):
             return doubt
+        if doubt := _other_date_in_name(best):
+            return doubt
+    if any("+" in candidate.example.variant for candidate in candidates):
+        return _with_lost_sign(candidates, witnesses.clock)
     for rival in candidates[1:]:
         if doubt := _ambiguity(best, rival, witnesses):
             return doubt
-    return _in_its_zone(best, "their names; no other witness confirms or refutes them", witnesses)
+    choice = _in_its_zone(best, "their names; no other witness confirms or refutes them", witnesses)
+    return choice._replace(warning=choice.warning or _guess(candidates, witnesses.clock))
+
+
+def _with_lost_sign(candidates: list[Candidate], clock: Clock) -> Choice | Undecided:
+    """Read names whose offset from UTC has no sign, if it is that of the zone of the days."""
+    plain = next(candidate for candidate in candidates if not candidate.example.stamp.time.tzinfo)
+    start = clock.nanoseconds(plain.example.stamp.time)
+    is_local = any(clock.nanoseconds(each.example.stamp.time) == start for each in candidates if each is not plain)
+    if is_local or clock.name_timezone or not clock.timezone:
+        return Choice(plain.stamps, "their names; no other witness confirms or refutes them")
+    return Undecided(f"the offset from UTC in {plain.first} has lost its sign; give --name-timezone")
+
+
+def _other_date_in_name(candidate: Candidate) -> Undecided | None:
+    """Say so if the date is a folder's, and the name may hold an earlier one with a year of two digits."""
+    text, day = searched_text(candidate.first), candidate.example.stamp.time.date()
+    if match := _SHORT_DATE.search(text, text.rfind("/"), candidate.example.digits[0]):
+        with suppress(ValueError):
+            if 0 < (day - (short := datetime.strptime(match[1], "%y%m%d").date())).days <= LONGEST_STAY_DAYS:
+                return Undecided(
+                    f"the date of {candidate.first} is ambiguous ({day:%d %B %Y} or {short:%d %B %Y}); "
+                    "give --time-format, such as '%y%m%d_%H%M%S', or --time-from name for the first",
+                    yields_to_metadata=True,
+                )
+    return None
+
+
+def _guess(candidates: list[Candidate], clock: Clock) -> str:
+    """Tell the user of digits that were taken for a time or a zone only because nothing speaks against it."""
+    best, text = candidates[0], searched_text(candidates[0].first)
+    if clock.time_from:
+        return ""
+    if clock.timezone not in (None, "UTC") and not clock.name_timezone and _LIKE_FRIGATE.search(text):
+        return f"{best.first} is read in {clock.timezone}; if Frigate wrote it, give --name-timezone UTC"
+    if best.example.kind == "doubtful":
+        digits = text[slice(*best.example.digits)]
+        return f"{digits} in {best.first} is read as the time of day; if it is a counter, give --time-from none"
+    if best.example.stamp.time.tzinfo and any(rival.example.digits == best.example.digits for rival in candidates[1:]):
+        return f"{best.example.stamp.time:%z} in {best.first} is read as a time zone; if it is none, give --time-format"
+    return ""
 
 
 def _steps(candidate: Candidate) -> list[float]:
@@ -120,6 +177,12 @@ def _is_plain_number(candidate: Candidate) -> bool:
     """Whether the time is written with no separators. Nobody writes a counter with them."""
     example = candidate.example
     return searched_text(candidate.first)[slice(*example.digits)].isdigit() and example.stamp.precision >= 1
+
+
+def _is_one_zone(candidate: Candidate) -> bool:
+    """Whether the offsets from UTC are all the same, but for the hour of summer time."""
+    offsets = {stamp.time.utcoffset() or timedelta() for stamp in candidate.stamps.values()}
+    return offsets <= {min(offsets), min(offsets) + timedelta(hours=1)}
 
 
 def _is_clear(candidate: Candidate) -> bool:
@@ -158,7 +221,9 @@ def _contradiction(candidate: Candidate, witness: Witness, witnesses: Witnesses)
     longest = max(witnesses.metadata(path).seconds for path in lags)
     has_own_folders = len({path.parent for path in paths}) == len(paths) and not _is_clear(candidate)
     is_of_folder = candidate.example.stamp.of_folder and not has_own_folders
-    if len(lags) > 1 and most - least < STEADY_SECONDS + longest and not is_of_folder:
+    # A file that is days older than the date of its folder was copied there.
+    is_older = not _is_clear(candidate) and -LONGEST_STAY_DAYS * 86_400 < least <= most < -86_400
+    if len(lags) > 1 and most - least < STEADY_SECONDS + longest and not (is_of_folder or is_older):
         return None
     said = {path: witnesses.seconds(candidate.stamps[path].time) + lag for path, lag in lags.items()}
     local = {path: witnesses.clock.local(round(seconds * SECOND)) for path, seconds in said.items()}
@@ -173,13 +238,14 @@ def _contradiction(candidate: Candidate, witness: Witness, witnesses: Witnesses)
     elif is_clear or is_of_folder:
         is_refuted = is_same_day and is_early and len(lags) > 1 and bool(witnesses.clock.timezone) and not is_of_folder
     else:
-        is_refuted = is_same_day and (is_early or most > COPY_SECONDS + longest)
+        is_refuted = is_older or (is_same_day and (is_early or most > COPY_SECONDS + longest))
     if not is_refuted:
         return None
+    is_weak = not is_clear or (is_image(path) and _is_plain_number(candidate))  # Exporting keeps EXIF times.
     return Undecided(
         f"the names of files such as {path} disagree with {DESCRIPTIONS[witness]} ({candidate.stamps[path].time:%F %T} "
         f"against {local[path]:%F %T}); give --time-from name or --time-from {witness}",
-        yields_to_metadata=witness == "metadata" and (is_of_folder or (is_same_day and not is_clear)),
+        yields_to_metadata=witness == "metadata" and (is_of_folder or (is_same_day and is_weak)),
     )
 
 
@@ -195,6 +261,8 @@ def _ambiguity(best: Candidate, rival: Candidate, witnesses: Witnesses) -> Undec
     is_alike = ours.stamp.precision == theirs.stamp.precision and ours.variant == theirs.variant
     is_weaker = theirs.stamp.of_folder or "epoch" in (ours.kind, theirs.kind) or ours.digits == theirs.digits
     if witnesses.clock.time_from or len(pairs) < 2 or not is_alike or is_weaker:
+        return None
+    if re.search(r"(?<!\d)\d{8}T?$", searched_text(best.first)[: ours.digits[0]]):  # It is one number with its date.
         return None
     texts = [searched_text(best.first)[slice(*reading.digits)] for reading in (ours, theirs)]
     if texts[0].isdigit() < texts[1].isdigit():  # Nobody writes a counter with separators.

@@ -194,7 +194,8 @@ def _images(listing: Listing, folder: AnyPath, images: list[AnyPath], dating: Da
     stamps = _checked(images, dating.stamps(images), dating)
     timed = {path: stamp for path, stamp in stamps.items() if not stamp.of_folder}
     dated = of_one_camera(timed)
-    if len(dated) > max(1, 0.75 * len(images)):
+    numbered = [path for path in images if path in stamps or any(map(str.isdigit, path.stem))]  # not "lastsnap.jpg"
+    if len(dated) > max(1, 0.75 * len(numbered)):
         for path in timed.keys() - dated.keys():
             listing.faults[str(path)] = f"{path} is named unlike the other images; give each camera its own run"
         _report_undated(listing, [path for path in images if path not in timed and is_on_card(path)], dating)
@@ -205,6 +206,8 @@ def _images(listing: Listing, folder: AnyPath, images: list[AnyPath], dating: Da
         if path.parent == folder or (not has_own and (is_on_card(path) or (path in stamps and path not in timed))):
             folders.setdefault(path.parent, []).append(path)
     sequences = list(filter(None, (in_recorded_order(image_sequence(paths)) for paths in folders.values())))
+    if len(sequences) == 1 and len(sequences[0]) > 1 and all(path in timed for path in sequences[0]):
+        return _dated_images(of_one_camera({path: timed[path] for path in sequences[0]}), {}, dating)
     listing.notes += [f"{folder.name}: {note}" for sequence in sequences for note in numbering_notes(sequence)]
     return [Recording(sequence[0].parent, stamps.get(sequence[0]), tuple(sequence)) for sequence in sequences]
 

@@ -31,27 +31,35 @@ _ABBREVIATIONS = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "AEST": 10, "AEDT": 
 _ABBREVIATIONS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _OFFSET = r"(?:0\d|1[0-4])[-:_]?(?:[03]0|45)"
 _ZONE = re.compile(
-    rf"[ _-]?\(?(?:utc|gmt)(?P<named>[-+]\d\d?(?:[-:_.]?(?:[03]0|45))?)?(?![a-z\d])|z(?![a-z])"
+    rf"[ _-]?\(?(?:utc|gmt)(?P<named>[-+]\d\d?(?:[-:_.]?(?:[03]0|45))?)?(?![a-z\d])|(?:_(?-i:Z)|z)(?![a-z])"
     rf"|[ _]?(?P<signed>\+(?:{_OFFSET}|0\d|1[0-4])|-(?:0\d|1[0-2]):[03]0|(?<=[ _])-{_OFFSET})(?![:\d])"
     rf"|[ _](?-i:(?P<short>{'|'.join(_ABBREVIATIONS)}))(?![a-z])",
     re.IGNORECASE,
 )
+_UTC_BEFORE = re.compile(r"(?<![a-z])(?:utc|gmt)[-_ ]?$", re.IGNORECASE)
 _MAYBE_BEHIND_UTC = re.compile(r"-(?:0[1-9]|1[0-2])[03]0(?![a-z\d])", re.IGNORECASE)  # or else a counter
-_TAIL = r"(?:\.(?P<f>\d{1,6})|(?P<ms>\d{3}))?(?!\d)s?(?:[ _\u202f]?(?P<p>[ap])\.?m(?![a-z]))?"
+# After the T of ISO 8601, more spellings are offsets. Making a name safe turns both + and - into - or _.
+_AFTER_ISO = re.compile(r"(?P<sign>[-_])(?P<offset>(?:0\d|1[0-4])[-_](?:[03]0|45)|0000)(?![-_]?\d|[a-z])")
+_FRACTION = r"(?:(?:\.|[-_,](?=\d{3,9}(?:z|\+\d)))(?P<f>\d{1,9})|(?P<ms>\d{3}))?(?!\d)s?"
+_TAIL = rf"{_FRACTION}(?:[ _\u202f]?(?P<p>[ap])\.?m(?![a-z]))?"
+_HALVES = {"am": "a", "pm": "p", "上午": "a", "下午": "p", "오전": "a", "오후": "p"}  # between a date and its time
 _SECONDS = [
     r"(?P<H>\d\d?)(?P<s>[-_.:/ ])(?P<M>\d\d)(?P=s)(?P<S>\d\d)",
     r"(?P<H>\d\d?)[h时](?P<M>\d\d)[m分](?P<S>\d\d)",
     r"(?P<H>\d\d)/?(?P<M>\d\d)(?P<S>\d\d)",
 ]
 _MINUTES = [r"(?P<H>\d\d?)[-_.:/ h](?P<M>\d\d)", r"(?P<H>\d\d)(?P<M>\d\d)"]
+_BETWEEN = rf"(?:[-_.,T /]{{0,3}}|[-_ ](?:at|{'|'.join(_HALVES)})[-_ ]?)"
 _SECONDS_AFTER, _MINUTES_AFTER = (
-    [re.compile(rf"(?:[-_.,T /]{{0,3}}|[ _]at[ _]){pattern}{_TAIL}", re.IGNORECASE) for pattern in patterns]
+    [re.compile(f"{_BETWEEN}{pattern}{_TAIL}", re.IGNORECASE) for pattern in patterns]
     for patterns in (_SECONDS, _MINUTES)
 )
 _ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])")  # a camera's IP address may look like a time
 # Away from its date, a time must not take in the number of a channel, as in ch02_14-05-09.
 _IN_NAME = [
-    re.compile(rf"(?<![a-z\d])(?P<H>\d\d)(?P<s>[-_.: ])(?P<M>\d\d)(?P=s)(?P<S>\d\d){_TAIL}", re.IGNORECASE),
+    re.compile(
+        rf"(?:(?<![a-z\d])|(?<=[-_/][st]))(?P<H>\d\d)(?P<s>[-_.: ])(?P<M>\d\d)(?P=s)(?P<S>\d\d){_TAIL}", re.IGNORECASE
+    ),
     re.compile(rf"(?<!\d)(?P<H>\d\d)h?(?P<M>\d\d)m?(?P<S>\d\d){_TAIL}", re.IGNORECASE),
 ]
 _WITHIN_HOUR = re.compile(
@@ -59,7 +67,7 @@ _WITHIN_HOUR = re.compile(
 )
 _COUNTED = re.compile(r"(?:(?<![a-z])(?:id|event|evt|seq|serial|sn|frame)[-_ ]?|#)$", re.IGNORECASE)
 # Seconds since 1970, from 2008 to 2033, perhaps with a fraction.
-_EPOCH = re.compile(r"(?<![0-9a-z])(?P<e>1[2-9]\d{8})(?:\.?(?P<f>(?:\d{3}){1,2}))?(?![0-9a-z])", re.IGNORECASE)
+_EPOCH = re.compile(r"(?<![0-9a-z])(?P<e>1[2-9]\d{8})(?:\.?(?P<f>(?:\d{3}){1,3}))?(?![0-9a-z])", re.IGNORECASE)
 _HEXADECIMAL_EPOCH = re.compile(r"(?=.*[A-F])[56][0-9A-F]{7}")
 
 _FIELDS = {"Y": r"(?:19|20)\d\d", "e": r"\d{10}"} | dict.fromkeys("ymdHMS", r"\d\d")
@@ -89,7 +97,7 @@ class Reading(NamedTuple):
     stamp: Stamp
     kind: Literal["layout", "clear", "doubtful", "epoch", "hexadecimal"]  # "doubtful" may as well be a counter
     digits: tuple[int, int]  # where the time of day lies in the path's `searched_text`
-    variant: str = ""  # tells apart readings of the same digits, such as "day first"
+    variant: str = ""  # tells apart readings of the same digits, such as "day first" or the sign of an offset
     layout: Layout | None = None
 
     @property
@@ -184,19 +192,31 @@ def _times_after(text: str, end: int) -> Iterator[re.Match[str]]:
 def _of_match(match: re.Match[str], day: date, date_start: int, date_end: int, order: str) -> list[Reading]:
     text, parts = match.string, match.groupdict()
     name, digits = text.rfind("/") + 1, (match.start("H"), match.end("S" if "S" in parts else "M"))
-    moment = datetime.combine(day, _time(parts), _zone_at(text, match.end()))
+    written, between = text[slice(*digits)], text[date_end : digits[0]]
+    parts["p"] = parts.get("p") or (_HALVES.get(between.strip("-_ ").lower()) if int(parts["H"]) <= 12 else None)
+    zone = _zone_at(text, match.end()) or (UTC if _UTC_BEFORE.search(text, name, date_start) else None)
+    moment = datetime.combine(day, _time(parts), zone)
     camera = text[name : date_start if date_start >= name else digits[0]]
     stamp = Stamp(moment, _precision(parts), camera, digits[1] < name)
-    written, between = text[slice(*digits)], text[date_end : digits[0]]
     if "S" in parts:
         is_clear = not written.isdigit() or (match.start() == date_end and "/" not in between)
     else:
         is_clear = between in ("", "T") or bool(re.search("[-.:h]", written))
     plain = Reading(stamp, "clear" if is_clear or parts.get("p") or moment.tzinfo else "doubtful", digits, order)
-    if not moment.tzinfo and "S" in parts and (behind := _MAYBE_BEHIND_UTC.match(text, match.end())):
-        zoned = stamp._replace(time=moment.replace(tzinfo=_offset(behind[0])))
-        return [Reading(zoned, "clear", digits, f"{order} {behind[0]}"), plain]
-    return [plain]
+    offsets = [] if zone or "S" not in parts else _possible_offsets(text, match.end(), between)
+    zoned = {offset: stamp._replace(time=moment.replace(tzinfo=_offset(offset))) for offset in offsets}
+    return [*(Reading(each, "clear", digits, f"{order} {offset[0]}") for offset, each in zoned.items()), plain]
+
+
+def _possible_offsets(text: str, place: int, between: str) -> list[str]:
+    """The offsets from UTC that the digits after a time may be. `between` is what parts that time from its date."""
+    if behind := _MAYBE_BEHIND_UTC.match(text, place):
+        return [behind[0]]
+    if between not in ("T", "t") or not (match := _AFTER_ISO.match(text, place)):
+        return []
+    offset = match["offset"]
+    has_sign = (between, match["sign"]) == ("T", "-") or not offset.strip("-_0")
+    return [f"-{offset}"] if has_sign else [f"-{offset}", f"+{offset}"]
 
 
 def _epochs(text: str) -> Iterator[Reading]:
@@ -229,7 +249,8 @@ def _dates(text: str) -> Iterator[tuple[date, int, int, str]]:
     # In 1926/12-06-2026/0430, the folders on either side are no part of a date.
     whole = [match.span() for match in matches if "/" not in match[0]]
     matches = [m for m in matches if "/" not in m[0] or not any(a < m.end() and m.start() < b for a, b in whole)]
-    for match in sorted(matches, key=lambda m: (text.count("/", m.end()), "a" in m.re.groupindex, m.start())):
+    matches.sort(key=lambda m: (text.count("/", m.end()), "/" in m[0], "a" in m.re.groupindex, m.start()))
+    for match in matches:
         parts = match.groupdict()
         orders = {"": "dm"} if "d" in parts else {"day first": "ab", "month first": "ba"}
         for order, keys in orders.items():
@@ -243,11 +264,11 @@ def _time(parts: Mapping[str, str | None]) -> time:
     hour, minute, second = (int(parts.get(key) or 0) for key in "HMS")
     if half := parts.get("p"):
         hour = hour % 12 + 12 * (half.lower() == "p")
-    return time(hour, minute, second, int((parts.get("f") or parts.get("ms") or "0").ljust(6, "0")))
+    return time(hour, minute, second, int((parts.get("f") or parts.get("ms") or "0").ljust(6, "0")[:6]))
 
 
 def _precision(parts: Mapping[str, str | None]) -> float:
-    return 10.0 ** -len(fraction) if (fraction := parts.get("f")) else 1 if "S" in parts else 60
+    return 10.0 ** -len(fraction[:6]) if (fraction := parts.get("f")) else 1 if "S" in parts else 60
 
 
 def _zone_at(text: str, place: int) -> timezone | None:

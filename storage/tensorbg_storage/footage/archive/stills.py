@@ -13,8 +13,8 @@ from tensorbg_storage.backends.paths import AnyPath
 from tensorbg_storage.footage.archive.clock import Clock
 from tensorbg_storage.footage.archive.stamps import Stamp
 
-_LAST_NUMBER = re.compile(r"(\d+)(\D*)$")
-_CHANNEL = re.compile(r"(?:cam(?:era)?|ch(?:annel)?|monitor|\d\.)[-_ ]?\d+\D*$", re.IGNORECASE)
+_NUMBER = re.compile(r"(\d+)")
+_BEFORE_CHANNEL = re.compile(r"(?:cam(?:era)?|ch(?:annel)?|monitor|^\.)[-_ ]?$", re.IGNORECASE)
 
 
 class Run(NamedTuple):
@@ -28,11 +28,16 @@ def of_one_camera(stamps: Mapping[AnyPath, Stamp]) -> dict[AnyPath, Stamp]:
     """Keep the images whose names start as most do. A number there that counts up is an event's, not a camera's."""
     ordered = dict(sorted(stamps.items(), key=lambda pair: pair[1].time.isoformat()))
     cameras = {path: stamp.camera for path, stamp in ordered.items()}
-    found = {path: _LAST_NUMBER.search(text) for path, text in cameras.items() if not _CHANNEL.search(text)}
-    steps = [after - before for before, after in pairwise(int(match[1]) for match in found.values() if match)]
+    pieces = {path: _NUMBER.split(text) for path, text in cameras.items()}  # The numbers have the odd places.
+    numbers: dict[int, dict[AnyPath, int]] = defaultdict(dict)  # by their place from the end
+    for path, own in pieces.items():
+        for place in (place for place in range(-2, -len(own), -2) if not _BEFORE_CHANNEL.search(own[place - 1])):
+            numbers[place][path] = int(own[place])
+    place = max(numbers, key=lambda place: len(set(numbers[place].values())), default=0)
+    steps = [after - before for before, after in pairwise(numbers[place].values())]
     # Cameras take turns, so their numbers fall as often as they rise. Event numbers fall only on a restart.
     if 2 * sum(step < 0 for step in steps) <= sum(step > 0 for step in steps) and not _coincide(ordered):
-        cameras |= {path: _LAST_NUMBER.sub(r"\2", cameras[path]) for path in found}
+        cameras |= {path: "".join(pieces[path][:place] + pieces[path][place + 1 :]) for path in numbers[place]}
     usual = mode(cameras.values() or [""])
     return {path: stamp for path, stamp in ordered.items() if cameras[path] == usual}
 

@@ -1,5 +1,6 @@
 """Which time a file gets, from its name, its header and its modification time."""
 
+import re
 import runpy
 from datetime import UTC, timedelta
 from fractions import Fraction
@@ -70,6 +71,9 @@ def test_the_witnesses_find_the_time_among_other_numbers(tmp_path, names, witnes
         (["2026-03-14/1207.mkv", "2026-03-14/1208.mkv"], False, "may be a counter.*--time-from"),
         (["2026-03-14/1207.mkv", "2026-03-14/1259.mkv"], True, "disagree with their modification times.*--time-from"),
         (["01-03-2026_14-05-09.mkv"], False, r"ambiguous \(01 March 2026 or 03 January 2026\); give --time-format"),
+        (["gate-2026-03-14t08-05-09-05-00.mkv"], False, "has lost its sign; give --name-timezone"),
+        (["2026-04-01/260314_140509.mkv"], False, r"ambiguous \(01 April 2026 or 14 March 2026\); give --time-format"),
+        (["2026-04-01/gate_140509.mkv", "2026-04-01/gate_142540.mkv"], True, "disagree with their modification"),
         (["DCIM/100MEDIA/IMAG0001.AVI", "DCIM/100MEDIA/IMAG0002.AVI"], False, "--time-from modified"),
     ],
 )
@@ -83,6 +87,57 @@ def test_other_names_or_a_witness_settle_the_order_of_day_and_month(tmp_path):
     assert starts(read(by_name)) == [-13 * 86_400, 0]
     film(tmp_path / "b/03-01-2026_140509.mkv", modified=after(2 - 13 * 86_400))
     assert starts(read(tmp_path / "b")) == [-13 * 86_400]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "2026-03-14T13-05-09-000Z",
+        "2026-03-14T13-05-09.000000000Z",
+        "20260314_130509_Z",
+        "gate_UTC_20260314_130509",
+        "2026-03-14T08-05-09-05-00",
+        "2026-03-14T13_05_09_00_00",
+        "gate-2026-03-14t14-05-09-01-00",
+        "2026-03-14 PM 02-05-09",
+        "2026-03-14 오후 2.05.09",
+        "1773493509000000000",
+        "120260314140509_140511",
+        "2026-03-14/10.10.10.12_1_S14-05-09",
+        "recordings/2026-03/14/13/gate/05.09",
+    ],
+)
+def test_spellings_that_a_copied_name_must_decide_alone(tmp_path, name):
+    film(tmp_path / f"{name}.mkv", count=2)
+    assert starts(read(tmp_path)) == [0]
+
+
+def test_an_offset_in_the_names_may_change_with_summer_time(tmp_path):
+    names = ["2026-03-07_08.05.09-0500.mkv", "2026-03-14_09.05.09-0400.mkv", "2026-03-14_09.25.40-0400.mkv"]
+    assert starts(read(two_films(tmp_path, names))) == [-7 * 86_400, 0, LATER]
+
+
+def test_a_time_that_is_one_number_with_its_date_has_no_rival(tmp_path):
+    names = ["20260314140509_120701.mkv", "20260314142540_120833.mkv"]
+    assert starts(read(two_films(tmp_path, names))) == [0, LATER]
+
+
+def test_exif_decides_against_a_number_after_the_date(tmp_path):
+    for n, number in enumerate([120701, 120833]):
+        photograph(tmp_path / f"20260314_{number}.jpg", n, after(3600 * n))
+    assert starts(read(tmp_path)) == [0, 3600]
+
+
+@pytest.mark.parametrize(
+    ("names", "told"),
+    [
+        (["2026-03-14/gate_140509.mkv"], "if it is a counter, give --time-from none"),
+        (["2026-03-14/13/gate/05.09.mkv"], "if Frigate wrote it, give --name-timezone UTC"),
+        (["20260314_080509-0500.mkv"], "-0500 in .* is read as a time zone"),
+    ],
+)
+def test_a_guess_is_mentioned(tmp_path, names, told):
+    assert re.search(told, read(two_films(tmp_path, names)).notes[0])
 
 
 def test_one_doubtful_stray_stops_nothing(tmp_path):
