@@ -52,6 +52,9 @@ def unsquashed(times: Integers, tick: float, declared: float | None) -> tuple[In
     Muxers write such stamps after a camera's clock has stepped back, and for frames that arrived all at once.
     """
     steps = np.diff(times)
+    least = steps[steps > 0].min(initial=SECOND)
+    if least <= SECOND / 1000 and np.count_nonzero(steps > 20 * least) >= 3 and np.count_nonzero(steps == least) >= 3:
+        tick = max(tick, float(least))  # The frames were copied from a container with a coarser tick.
     is_tiny = (steps > 0) & (steps <= tick + 1)
     edges = np.flatnonzero(np.diff(is_tiny, prepend=False, append=False)).reshape(-1, 2)
     runs = edges[edges[:, 1] - edges[:, 0] >= 3]

@@ -10,7 +10,10 @@ from tensorbg_storage.footage.packed import Packed
 from tensorbg_storage.footage.source import Part
 from tensorbg_storage.footage.timing import SECOND, frames_text
 
-SHORTEST_LEAP = 10 * SECOND
+SHORTEST_LEAP = 2 * SECOND
+SHORT_LEAP = (
+    10 * SECOND
+)  # A shorter one is closed only if it is the only one, and the file then ends as the next begins.
 LONG_LEAP = 600 * SECOND  # A shorter one is closed only if it runs into the next file.
 SLACK = 3 * SECOND  # for names in whole seconds, and files that end at a keyframe
 
@@ -34,7 +37,8 @@ def without_leaps(part: Part, neighbours: Neighbours) -> Part:
     gaps = gaps[np.argsort(-steps[gaps], kind="stable")]
     lengths = part.duration - np.cumsum(steps[gaps] - step)  # after closing one gap, two, and so on
     if neighbours.until_next is not None and part.duration > neighbours.until_next + SLACK:
-        fits = lengths <= neighbours.until_next + SLACK
+        fits = (lengths <= neighbours.until_next + SLACK) & (steps[gaps] > SHORT_LEAP)
+        fits |= (abs(lengths - neighbours.until_next) <= SECOND) & (len(gaps) == 1)
     else:
         fits = abs(lengths - neighbours.until_modified()) <= SLACK
         fits |= abs(lengths - (neighbours.since_previous or -LONG_LEAP)) <= SLACK

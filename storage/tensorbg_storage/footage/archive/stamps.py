@@ -25,6 +25,7 @@ _YEAR_FIRST = [
 ]
 _YEAR_LAST = [rf"(?P<a>\d\d?)[-_. ](?P<b>\d\d?)[-_. ]{_YEAR}", rf"(?P<a>\d\d)(?P<b>\d\d){_YEAR}"]
 _DATES = [re.compile(rf"(?<!\d){pattern}", re.IGNORECASE | re.ASCII) for pattern in _YEAR_FIRST + _YEAR_LAST]
+_REGULAR_DATE = re.compile(r"\d+([-_./ ])\d+\1\d+")
 
 # Hours from UTC. Abbreviations that have several meanings, such as CST and IST, are not read.
 _ABBREVIATIONS = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -161,7 +162,8 @@ def _after_dates(text: str) -> list[Reading]:
             is_adjacent = any(pattern.match(text, end) for pattern in _SECONDS_AFTER)
             exact = [reading for reading in found.values() if reading.stamp.precision <= 1]
             is_better = is_adjacent or (not exact and any(pattern.search(text, end) for pattern in _IN_NAME))
-            if is_better and not any(reading.digits[0] <= used[1] + 3 for reading in exact):
+            shares_day = start == used[0] + len("2026_")  # Either number beside the day and month may be the year.
+            if is_better and not shares_day and not any(reading.digits[0] <= used[1] + 3 for reading in exact):
                 found, used = {}, None
             elif not is_adjacent:
                 continue
@@ -250,14 +252,28 @@ def _dates(text: str) -> Iterator[tuple[date, int, int, str]]:
     whole = [match.span() for match in matches if "/" not in match[0]]
     matches = [m for m in matches if "/" not in m[0] or not any(a < m.end() and m.start() < b for a, b in whole)]
     matches.sort(key=lambda m: (text.count("/", m.end()), "/" in m[0], "a" in m.re.groupindex, m.start()))
-    for match in matches:
-        parts = match.groupdict()
-        orders = {"": "dm"} if "d" in parts else {"day first": "ab", "month first": "ba"}
-        for order, keys in orders.items():
-            day, month = (parts[key] for key in keys)
-            with suppress(ValueError):
-                number = int(month) if month.isdigit() else 1 + _MONTHS.index(month.lower())
-                yield date(int(parts["Y"]), number, int(day)), *match.span(), order
+    days = {match: found for match in matches if (found := dict(_days(match.groupdict())))}
+    for match, found in days.items():
+        if not any(_borrows_from(match, other) for other in days if other is not match):
+            yield from ((day, *match.span(), order) for order, day in found.items())
+
+
+def _days(parts: Mapping[str, str]) -> Iterator[tuple[str, date]]:
+    """Yield each order of day and month in which the parts are a date, with that date."""
+    orders = {"": "dm"} if "d" in parts else {"day first": "ab", "month first": "ba"}
+    for order, keys in orders.items():
+        day, month = (parts[key] for key in keys)
+        with suppress(ValueError):
+            number = int(month) if month.isdigit() else 1 + _MONTHS.index(month.lower())
+            yield order, date(int(parts["Y"]), number, int(day))
+
+
+def _borrows_from(match: re.Match[str], other: re.Match[str]) -> bool:
+    """Whether a date is part of a more regular one and a number beside that, as 2026_0701 is in 13-05-2026_0701."""
+    if match.end() <= other.start() or other.end() <= match.start() or _REGULAR_DATE.fullmatch(match[0]):
+        return False
+    regular = _REGULAR_DATE.fullmatch(other[0])
+    return bool(regular and not match[0].replace(regular[1], "").isalnum())
 
 
 def _time(parts: Mapping[str, str | None]) -> time:

@@ -55,6 +55,7 @@ def two_films(folder, names, created=False, modified=False):
     [
         ["20260314_101112_140509.mkv", "20260314_093011_142540.mkv"],
         ["2026-03-14_01_14_05_09.mkv", "2026-03-14_01_14_25_40.mkv"],
+        ["2026_03_14_2019_14.05.09.mkv", "2026_03_14_2020_14.25.40.mkv"],
         ["2026-03-14/1259.mkv", "2026-03-14/1260.mkv"],
         ["2026-03-14/event_120701.mkv", "2026-03-14/event_120755.mkv"],
         ["clip1.mkv", "clip2.mkv"],
@@ -101,6 +102,8 @@ def test_other_names_or_a_witness_settle_the_order_of_day_and_month(tmp_path):
         "gate-2026-03-14t14-05-09-01-00",
         "2026-03-14 PM 02-05-09",
         "2026-03-14 오후 2.05.09",
+        "14-03-2026_0701_14.05.09",
+        "2026_03_14-2045-140509",
         "1773493509000000000",
         "120260314140509_140511",
         "2026-03-14/10.10.10.12_1_S14-05-09",
@@ -281,6 +284,12 @@ def test_a_leap_costs_no_other_file_and_no_other_day(tmp_path, leaping):
     assert len(list(Archive([tmp_path]).days())) == 1
 
 
+def test_a_leap_of_seconds_costs_the_next_file_no_frames(tmp_path):
+    film(tmp_path / "20260314_140509.mkv", stamps=np.arange(20) * 100 + 5000 * (np.arange(20) >= 15))
+    film(tmp_path / "20260314_140511.mkv", 20)
+    np.testing.assert_array_equal(np.diff(read(tmp_path).times), [10**8] * 39)
+
+
 def test_a_pause_that_nothing_refutes_stays(tmp_path):
     film(tmp_path / "20260314_140509.mkv", stamps=LEAP)
     assert np.ptp(read(tmp_path).times) == LEAP[-1] * 10**6
@@ -294,8 +303,9 @@ def test_a_pause_that_nothing_refutes_stays(tmp_path):
         [100] * 9 + [1090] + [1] * 10 + [100] * 9,  # after a stall
     ],
 )
-def test_frames_one_tick_apart_are_spread_out(steps):
-    times, notes = unsquashed(np.cumsum([0, *steps]) * 10**6, 10**6, None)
+@pytest.mark.parametrize("tick", [10**6, 10**9 / 90_000], ids=["as recorded", "copied to a finer tick"])
+def test_frames_one_tick_apart_are_spread_out(steps, tick):
+    times, notes = unsquashed(np.cumsum([0, *steps]) * 10**6, tick, None)
     np.testing.assert_array_equal(times, np.arange(30) * 10**8)
     assert "one tick apart" in notes[0]
 
