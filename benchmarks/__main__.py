@@ -22,7 +22,18 @@ FOLDERS = {
         "sizes",
         "view",
     ),
-    "accuracy": ("accuracy", "ingredients", "copies", "robustness", "tracks", "cards", "changes", "labels", "reel"),
+    "accuracy": (
+        "accuracy",
+        "ingredients",
+        "copies",
+        "robustness",
+        "tracks",
+        "cards",
+        "parked",
+        "changes",
+        "labels",
+        "reel",
+    ),
 }
 PARTS = {part: f"benchmarks.{folder}.{part}" for folder, parts in FOLDERS.items() for part in parts}
 
