@@ -70,6 +70,11 @@ class Relighting(NamedTuple):
             errors = wanted - weights @ terms
         return cls(weights, middle, _deviation(np.abs(errors[0])))
 
+    @property
+    def shift(self) -> float:
+        """How far the picture has moved, in points. It is right only while that is less than one."""
+        return float(np.hypot(*self.weights[0, -2:]))
+
     def __call__(self, picture: Picture) -> Picture:
         """Return a picture as it would look in the new light."""
         return picture + (self.weights @ _terms(picture, self.middle)).reshape(picture.shape)

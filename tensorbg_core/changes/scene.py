@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from tensorbg_core.changes.light import Picture, Plane, Relighting, distance, gradients
-from tensorbg_core.changes.view import edge_directions, likeness
+from tensorbg_core.changes.view import BARER, DETAIL_WINDOW, LEAST_DETAIL, edge_directions, likeness, local_detail
 from tensorbg_core.image.packed_masks import Mask
 
 Kind = Literal["appeared", "disappeared", "changed", "covered", "uncovered", "turned"]
@@ -27,9 +27,13 @@ RIVAL_TOLERANCE = 0.3  # of the rival's own difference from the known look
 LEAST_VOTES = 3
 LEAST_AGE = 2  # snapshots that showed the known look. With fewer, that was a passer-by and its going is no change.
 LEAST_POINTS = 4  # The blur spreads even a tiny object over so many.
+LEAST_STEADY = 0.05  # of the picture. Light that was fitted to less would not hold for the rest.
 RIPE_SHARE = 0.6  # of a place's points, which must have a rival that has lasted
 CORE = 0.45  # of the greatest difference in a place. The blur leaves about half of it at an object's outline.
+STRAGGLERS = 0.1  # of a place's points. Their times are left out, since they may have been restless anyway.
 LIGHT_JUMP = 0.05  # the mean change by relighting, between two snapshots
+NUDGE = 0.2  # points. The fit of so large a shift leaves errors along sharp edges.
+COVERED_SHARE = 0.2  # of the picture. If so much of it goes bare in one piece, something is in front of the lens.
 COMMOTION = 0.02  # the share of the other points that changed at the same time
 SAME_OUTLINE, SAME_TEXTURE, TEXTURE_POINTS = 0.6, 0.75, 20
 MORE_EDGES = 1.25
@@ -50,6 +54,10 @@ class Candidate(NamedTuple):
     has_new_outline: bool = True
     is_indirect: bool = False  # In between, the camera showed another kind of picture, such as infrared.
 
+    @property
+    def is_whole_view(self) -> bool:
+        return bool(np.isinf(self.strength))
+
 
 class Scene:
     """What a camera shows in one kind of light. `lasting` is in the unit of the times."""
@@ -69,10 +77,9 @@ class Scene:
     def see(self, time: int, picture: Picture, visible: Mask) -> list[Candidate]:
         """Take in the next picture, and return the changes that have now lasted."""
         is_known = visible & (self._age > 0)
-        steady = is_known & (self._votes < LEAST_VOTES - 1)
-        light = Relighting.between(self.known, picture, steady if steady.any() else visible)
+        light = self._fit_light(picture, is_known, visible)
         known, rival = light(self.known), light(self._rival) if self._votes.any() else picture
-        if distance(known, self.known).mean() > LIGHT_JUMP:
+        if distance(known, self.known).mean() > LIGHT_JUMP or light.shift > NUDGE:
             self._light_jumped = time
         difference, least = distance(picture, known), self._least_difference(picture, known, light.noise)
         differs = is_known & (difference > least)
@@ -88,6 +95,14 @@ class Scene:
         self._restlessness += RESTLESSNESS_RATE * ~differs * (is_known * difference - self._restlessness)
         is_ripe = (self._votes >= LEAST_VOTES) & (time - self._rival_since >= self._lasting)
         return list(self._settle(time, is_ripe, least)) if is_ripe.any() else []
+
+    def _fit_light(self, picture: Picture, is_known: Mask, visible: Mask) -> Relighting:
+        """Fit it where nothing seems to have changed. A flat tone curve would explain any part that has gone bare."""
+        steady = is_known & (self._votes < LEAST_VOTES - 1)
+        old, new = local_detail(self.known), local_detail(picture)
+        if (is_bare := new < BARER * old).mean() > COVERED_SHARE / 2:
+            steady &= ~ndimage.binary_dilation(is_bare, SQUARE, 2) & (old > LEAST_DETAIL)
+        return Relighting.between(self.known, picture, steady if steady.mean() > LEAST_STEADY else visible)
 
     def _least_difference(self, picture: Picture, known: Picture, noise: float) -> Plane:
         rounding = LEAST_LEVELS * np.exp(-np.maximum(picture[0], known[0]))
@@ -111,17 +126,14 @@ class Scene:
             self._age[place], self._votes[place], self._known_until[place] = self._votes[place], 0, time
 
     def _describe(self, core: Mask, others: Mask, strength: float) -> Candidate:
-        start, stop = int(self._known_until[core].min()), int(self._rival_since[core].max())
+        start = int(np.quantile(self._known_until[core], STRAGGLERS, method="lower"))
+        stop = int(np.quantile(self._rival_since[core], 1 - STRAGGLERS, method="higher"))
         around = ndimage.binary_dilation(core, SQUARE)
         before, after = self.known, np.where(around & (self._votes > 0), self._rival, self.known)
         together = others & (self._rival_since > start) & (self._rival_since <= stop)
         rim = around & ~ndimage.binary_erosion(core, SQUARE)
-        old_edges, new_edges = (np.linalg.norm(gradients(each)[..., rim]) for each in (before, after))
-        kind: Kind = "changed"
-        if max(old_edges, new_edges) > MORE_EDGES * min(old_edges, new_edges):
-            kind = "appeared" if new_edges > old_edges else "disappeared"
         return Candidate(
-            kind=kind,
+            kind=_kind_of(before, after, core, rim),
             points=core,
             before_time=start,
             after_time=stop,
@@ -132,6 +144,18 @@ class Scene:
             has_new_outline=likeness(edge_directions(before, rim), edge_directions(after, rim)) < SAME_OUTLINE,
             is_indirect=self.resumed > start,
         )
+
+
+def _kind_of(before: Picture, after: Picture, place: Mask, rim: Mask) -> Kind:
+    """Name a change by the edges along its rim or, if it takes much of the picture, by the detail within it."""
+    if place.mean() > COVERED_SHARE and (inside := ndimage.binary_erosion(place, SQUARE, DETAIL_WINDOW)).any():
+        old_detail, new_detail = (local_detail(each)[inside].mean() for each in (before, after))
+        if min(old_detail, new_detail) < BARER * max(old_detail, new_detail):
+            return "covered" if new_detail < old_detail else "uncovered"
+    old_edges, new_edges = (np.linalg.norm(gradients(each)[..., rim]) for each in (before, after))
+    if max(old_edges, new_edges) > MORE_EDGES * min(old_edges, new_edges):
+        return "appeared" if new_edges > old_edges else "disappeared"
+    return "changed"
 
 
 def _keeps_its_texture(before: Picture, after: Picture, place: Mask) -> bool:

@@ -97,5 +97,5 @@ class Watcher:
     def accept(self, change: Candidate) -> None:
         """Take note that a change is real, so that it is not found again when another kind of light returns."""
         for scene in self._scenes.values():
-            if scene is not self._current and np.isfinite(change.strength):
+            if scene is not self._current and not change.is_whole_view:
                 scene.forget(change.points)

@@ -47,7 +47,7 @@ def changes(
 
     folder, results, keywords = None if output is None else checked_folder(output), scope.open(store), places.keywords()
     table = results.changes(**keywords, min_duration=min_duration, sensitivity=sensitivity)
-    print_table(table, form, SHOWN, "No lasting changes.")
+    print_table(table, form, SHOWN, "No lasting changes were found.")
     if folder is None or table.empty:
         return 0
     saved = save_changes(results, table, folder, ignore=keywords["ignore"], overwrite=overwrite)

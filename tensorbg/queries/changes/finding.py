@@ -6,22 +6,20 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
 from tensorbg.queries.cameras import StoredCamera
+from tensorbg.queries.changes.looks import Looks
 from tensorbg.queries.changes.series import Sample, Series, sampled, series_of
 from tensorbg.queries.questions.area import bounding_box
 from tensorbg.queries.questions.events import observed_runs, valid_runs
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.tracks.loading import CameraTracks
 from tensorbg.queries.tracks.presence import box_stays
-from tensorbg_core.changes.light import picture_of
-from tensorbg_core.changes.scene import LEAST_AGE, LEAST_VOTES, SQUARE, Candidate, Kind
+from tensorbg_core.changes.scene import LEAST_AGE, LEAST_VOTES, Candidate, Kind
 from tensorbg_core.changes.watcher import Watcher
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
-from tensorbg_core.snapshots import Snapshot
 from tensorbg_storage.footage.timing import SECOND
 
 HOUR = 3600 * SECOND
@@ -30,10 +28,12 @@ LASTING_SHARE = 0.2  # of all the footage, if that is short
 SAMPLES_WHILE_LASTING = 4
 REACH = 7 * 24 * HOUR  # The scene as it was before a time range is looked for this far back, across any gaps.
 MARGIN_SAMPLES = 60  # that are read on each side of a time range
-TIMING_SAMPLES = 200  # the most that are read to time one change
-ALIKE = 0.4  # A snapshot shows the old or the new look if it is within this share of their difference from it.
 ROUGH = 60 * SECOND  # If the snapshots leave more time than this open, the tracks narrow it.
 LEAST_STRENGTH, CLEAR_STRENGTH = 1.5, 2.5
+CLOCK_BAND, CLOCK_POINTS = (
+    0.15,
+    3,
+)  # Recorders write the time within this share of the top or bottom, or these points.
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ChangeFinder:
             previous = series
             for time, snapshot in series.read(places):
                 for candidate in watcher.see(time, snapshot):
-                    if change := self._judged(candidate, series):
+                    if change := self._judged(candidate, series, lasting):
                         watcher.accept(candidate)
                         _add(changes, change)
         within = (each for each in changes if each.before_time < self._span.stop and each.after_time > self._span.start)
@@ -94,41 +94,21 @@ class ChangeFinder:
         start, end = times[max(first - MARGIN_SAMPLES, 0)], times[min(stop + MARGIN_SAMPLES, len(times) - 1)]
         return sampled(self._series, range(int(start) - SECOND, int(end) + SECOND), step)
 
-    def _judged(self, candidate: Candidate, series: Series) -> Change | None:
-        """Time a candidate, and return it unless light explains it.
-
-        A thing is left or taken by someone. So a change at which no one was seen must be clear, and sudden.
-        """
+    def _judged(self, candidate: Candidate, series: Series, lasting: int) -> Change | None:
+        """Time a candidate, and return it unless light, a clock in the picture or restless scenery explains it."""
         if candidate.strength < LEAST_STRENGTH:
             return None
-        before, after, between = self._timed(candidate, series)
+        looks = Looks(candidate, [each for each in self._series if each.continues(series)])
+        before, after, between = looks.transition()
         change = Change(candidate.kind, _box_of(candidate.points, series), before, after, candidate.strength, series)
         is_unseen = candidate.is_indirect or self._has_gap(before, after)
-        change = self._with_tracks(change, may_narrow=not is_unseen and np.isfinite(change.strength))
-        is_clear = candidate.strength >= CLEAR_STRENGTH
-        if not np.isfinite(candidate.strength):  # The whole view has changed.
-            return change
-        if not candidate.is_calm:
-            return change if is_clear and candidate.has_new_outline and (is_unseen or change.tracks) else None
-        if is_unseen:
-            return change if is_clear else None
-        return change if change.tracks or (is_clear and between == 0) else None
-
-    def _timed(self, candidate: Candidate, series: Series) -> tuple[int, int, int]:
-        """Return the last time with the old look, the next with the new, and the number of snapshots between them."""
-        before, after, between = candidate.before_time, candidate.after_time, 0
-        comparable = [each for each in self._series if each.continues(series)]
-        samples = sampled(comparable, range(before + 1, after), max((after - before) // TIMING_SAMPLES, 1))
-        first_new = None
-        for time, snapshot in (found for each, places in samples for found in each.read(places)):
-            from_old, from_new = _differences(candidate, snapshot)
-            if from_old < ALIKE:
-                before, between, first_new = time, 0, None
-            elif first_new is None and from_new < ALIKE:
-                first_new = time
-            elif first_new is None:
-                between += 1
-        return before, first_new or after, between
+        change = self._with_tracks(change, may_narrow=not is_unseen and not candidate.is_whole_view)
+        if candidate.is_whole_view:
+            return change if candidate.kind != "turned" or not looks.alternate(lasting) else None
+        if _may_be_a_clock(change) and (is_unseen or not change.tracks):
+            return None
+        is_real = _is_more_than_light(candidate, bool(change.tracks), is_unseen, is_sudden=between == 0)
+        return change if is_real and looks.stays(lasting) and not looks.alternate(lasting) else None
 
     def _has_gap(self, before: int, after: int) -> bool:
         runs = valid_runs(self._camera, range(before, after + 1))
@@ -165,14 +145,20 @@ def _visits(tracks: CameraTracks, change: Change) -> Iterator[tuple[int, int, in
             yield from zip(paths.track[stays.point].tolist(), befores.tolist(), afters.tolist(), strict=True)
 
 
-def _differences(candidate: Candidate, snapshot: Snapshot) -> tuple[float, float]:
-    """Return how far a snapshot is from the old look and from the new, as shares of the difference between those."""
-    picture, place = picture_of(snapshot)[0], candidate.points
-    if (ring := ndimage.binary_dilation(place, SQUARE, 5) & ~ndimage.binary_dilation(place, SQUARE)).any():
-        picture -= np.median((picture - candidate.after)[:, ring], axis=1)[:, None, None]  # This takes the light out.
-    old, new, seen = candidate.before[:, place], candidate.after[:, place], picture[:, place]
-    whole = max(float(np.linalg.norm(new - old)), 1e-6)
-    return float(np.linalg.norm(seen - old)) / whole, float(np.linalg.norm(seen - new)) / whole
+def _is_more_than_light(candidate: Candidate, was_visited: bool, is_unseen: bool, is_sudden: bool) -> bool:
+    """A thing is left or taken by someone. So a change at which no one was seen must be clear, and sudden."""
+    is_clear = candidate.strength >= CLEAR_STRENGTH
+    if candidate.kind in ("covered", "uncovered"):
+        return is_clear and (is_sudden or was_visited)
+    if not candidate.is_calm:
+        return is_clear and candidate.has_new_outline and (is_unseen or was_visited)
+    return is_clear if is_unseen else was_visited or (is_clear and is_sudden)
+
+
+def _may_be_a_clock(change: Change) -> bool:
+    height = change.series.grid.frame_shape[0]
+    band = max(CLOCK_BAND * height, CLOCK_POINTS * change.series.grid.stride)
+    return change.box.bottom <= band or change.box.top >= height - band
 
 
 def _box_of(points: Mask, series: Series) -> Box:

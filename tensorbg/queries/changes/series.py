@@ -40,6 +40,7 @@ class Series:
         self.grid = snapshot_grid(reader.shape, reader.layout.tensor_stride)
         self.indices = indices[~np.isin(indices - indices % SHARD_FRAMES, list(reader.damage.shards))]
         self.times = reader.times[self.indices]
+        self.spacing = int(np.median(np.diff(self.times))) if len(self.times) > 1 else 0
         self._hidden = self.grid.hidden_points(~(regions.counted(camera, reader) & reader.processed), reach=1)
         self._of_shard = lru_cache(1)(reader.store.files.snapshots)
 

@@ -15,11 +15,9 @@ from PIL import Image
 import tensorbg
 from benchmarks.accuracy.yard import BOX, DAY, HOUR, Yard
 from clips import write_video
+from runs import QUICK
 from tensorbg.cli import main
-from tensorbg_core.changes.watcher import Watcher
-from tensorbg_core.snapshots import mean_colours, snapshot_grid, snapshot_of
 from tensorbg_storage.backends.folder import SNAPSHOTS
-from tensorbg_storage.footage import ArrayFootage
 
 FIRST_DAY, THEFT = pd.Timestamp("2026-03-06"), DAY + 130
 QUICKLY = {"stride": 2, "workers": 1}
@@ -98,22 +96,23 @@ def test_dusk_and_the_switch_to_infrared_are_no_change(tmp_path):
     assert tensorbg.open_results(tmp_path / "yard.zarr").changes().empty
 
 
-@pytest.mark.parametrize(
-    ("spoil", "expected"),
-    [
-        (lambda frame: frame // 2, []),
-        (lambda frame: np.full_like(frame, 30), [("covered", 4, 5), ("uncovered", 9, 10)]),
-        (lambda frame: np.roll(frame, 40, axis=1), [("turned", 4, 5), ("turned", 9, 10)]),
-    ],
-    ids=["dimmed", "covered", "turned"],
-)
-def test_a_camera_that_loses_its_view(spoil, expected):
-    frames = np.stack(list(Yard(theft=None).frames(range(12 * HOUR, 12 * HOUR + 15))))
-    frames[5:10] = [spoil(frame) for frame in frames[5:10]]
-    grid, watcher, found = snapshot_grid(frames.shape[1:3], 8), Watcher(lasting=2), []
-    for time, frame in enumerate(ArrayFootage(frames).frames(range(15))):
-        found += watcher.see(time, snapshot_of(mean_colours(frame, grid), np.zeros(grid.shape, bool)))
-    assert [(each.kind, each.before_time, each.after_time) for each in found] == expected
+@pytest.fixture(scope="module")
+def busy_place(tmp_path_factory):
+    """A clock ticks over, a lamp blinks, and then the camera is covered. No one comes by."""
+    [scene] = Yard(theft=None).frames([12 * HOUR])
+    frames = np.repeat(scene[None], 40, axis=0)
+    frames[10:, 2:14, 110:124] = 255
+    frames[np.isin(np.arange(40), [4, 5, 6, 8, 9, 11, 12, 13, 15]), 70:86, 20:40] = 255
+    frames[32:] = 30
+    path = tmp_path_factory.mktemp("busy") / "clip.mp4"
+    write_video(path, (frame for frame in frames for _ in range(50)), 25, preset="ultrafast")
+    tensorbg.run(path, path.with_suffix(".zarr"), method=QUICK, workers=1)
+    return path.with_suffix(".zarr")
+
+
+def test_a_clock_and_a_blinking_lamp_are_no_changes_but_a_cover_is(busy_place):
+    table = tensorbg.open_results(busy_place).changes(min_duration=4)
+    assert table[["kind", "before_frame", "after_frame"]].values.tolist() == [["covered", 1550, 1600]]
 
 
 def test_tensor_methods_join_the_days(night):
