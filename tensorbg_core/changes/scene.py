@@ -36,6 +36,9 @@ NUDGE = 0.2  # points. The fit of so large a shift leaves errors along sharp edg
 COVERED_SHARE = 0.2  # of the picture. If so much of it goes bare in one piece, something is in front of the lens.
 COMMOTION = 0.02  # the share of the other points that changed at the same time
 SAME_OUTLINE, SAME_TEXTURE, TEXTURE_POINTS = 0.6, 0.75, 20
+LEAST_COLOUR = 0.01  # the standard deviation of chroma. Below it a picture is grey, and hue tells nothing.
+SHADOW_HUE, DEEPEST_SHADOW = 0.25, 1.0  # the most that a shadow changes hue, as a share of brightness; and brightness
+CONTINUING = 0.2  # of the points around a place
 MORE_EDGES = 1.25
 SQUARE = np.ones((3, 3), bool)
 
@@ -52,6 +55,7 @@ class Candidate(NamedTuple):
     strength: float = np.inf  # its difference, as a multiple of the least that counts there
     is_calm: bool = True  # The light and the rest of the picture stayed as they were.
     has_new_outline: bool = True
+    may_be_shadow: bool = False
     is_indirect: bool = False  # In between, the camera showed another kind of picture, such as infrared.
 
     @property
@@ -132,8 +136,9 @@ class Scene:
         before, after = self.known, np.where(around & (self._votes > 0), self._rival, self.known)
         together = others & (self._rival_since > start) & (self._rival_since <= stop)
         rim = around & ~ndimage.binary_erosion(core, SQUARE)
+        kind = _kind_of(before, after, core, rim)
         return Candidate(
-            kind=_kind_of(before, after, core, rim),
+            kind=kind,
             points=core,
             before_time=start,
             after_time=stop,
@@ -142,6 +147,7 @@ class Scene:
             strength=strength,
             is_calm=self._light_jumped <= start and together.mean() < COMMOTION,
             has_new_outline=likeness(edge_directions(before, rim), edge_directions(after, rim)) < SAME_OUTLINE,
+            may_be_shadow=kind not in ("covered", "uncovered") and _may_be_shadow(before, after, core),
             is_indirect=self.resumed > start,
         )
 
@@ -156,6 +162,23 @@ def _kind_of(before: Picture, after: Picture, place: Mask, rim: Mask) -> Kind:
     if max(old_edges, new_edges) > MORE_EDGES * min(old_edges, new_edges):
         return "appeared" if new_edges > old_edges else "disappeared"
     return "changed"
+
+
+def _may_be_shadow(before: Picture, after: Picture, place: Mask) -> bool:
+    """Tell whether a place only grew lighter or darker, and both tones go on beyond it, as at the edge of a shadow.
+
+    A thing differs from nearly all that is around it. What lies outside the picture may have either tone.
+    """
+    old, new = before[:, place].mean(axis=1), after[:, place].mean(axis=1)
+    brightness, hue = abs(new[0] - old[0]), np.linalg.norm((new - old)[1:])
+    if before[1:].std(axis=(1, 2)).max() < LEAST_COLOUR or not hue / SHADOW_HUE < brightness < DEEPEST_SHADOW:
+        return False
+    if ((after[0] > before[0])[place] != (new[0] > old[0])).any():
+        return False
+    wider = np.pad(place, 2)
+    ring = ndimage.binary_dilation(wider, SQUARE, 2) & ~ndimage.binary_dilation(wider, SQUARE)
+    tones = np.pad(before[0], 2, constant_values=np.nan)[ring] - (old[0] + new[0]) / 2
+    return bool(max((tones > 0).mean(), (tones < 0).mean()) < 1 - CONTINUING)
 
 
 def _keeps_its_texture(before: Picture, after: Picture, place: Mask) -> bool:

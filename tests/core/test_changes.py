@@ -90,6 +90,18 @@ def test_what_stays_too_briefly_is_no_change():
     assert not watched(snapshots, lasting=4)
 
 
+def test_the_edge_of_a_shadow_is_told_from_a_thing_of_the_same_tone():
+    def shaded(place):
+        snapshot = scene() / 4 + [90, 96, 96]
+        snapshot[place] = (snapshot[place] - [0, 128, 128]) * 0.6 + [0, 128, 128]
+        return snapshot
+
+    [crept] = watched(5 * [shaded(np.s_[15:, :18])] + 5 * [shaded(np.s_[15:, :21])])
+    [left] = watched(5 * [shaded(np.s_[:0])] + 5 * [shaded(BAG)])
+    assert crept.may_be_shadow
+    assert not left.may_be_shadow
+
+
 def half_covered(snapshot):
     return np.where(np.arange(SHAPE[1])[:, None] < 22, [30, 128, 128], snapshot)
 

@@ -30,6 +30,7 @@ REACH = 7 * 24 * HOUR  # The scene as it was before a time range is looked for t
 MARGIN_SAMPLES = 60  # that are read on each side of a time range
 ROUGH = 60 * SECOND  # If the snapshots leave more time than this open, the tracks narrow it.
 LEAST_STRENGTH, CLEAR_STRENGTH = 1.5, 2.5
+WIDE_SHADOW = 0.1  # of the picture. When the sun comes out, such a shadow can appear within seconds.
 CLOCK_BAND, CLOCK_POINTS = (
     0.15,
     3,
@@ -106,6 +107,9 @@ class ChangeFinder:
         if candidate.is_whole_view:
             return change if candidate.kind != "turned" or not looks.alternate(lasting) else None
         if _may_be_a_clock(change) and (is_unseen or not change.tracks):
+            return None
+        is_abrupt_and_small = candidate.is_calm and after - before <= ROUGH and candidate.points.mean() < WIDE_SHADOW
+        if candidate.may_be_shadow and not is_abrupt_and_small:
             return None
         is_real = _is_more_than_light(candidate, bool(change.tracks), is_unseen, is_sudden=between == 0)
         return change if is_real and looks.stays(lasting) and not looks.alternate(lasting) else None
