@@ -33,7 +33,9 @@ class HuggingFaceModel:
                 self._network = _load_network(source).to("cuda" if torch.cuda.is_available() else "cpu")
                 self._processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
         except Exception as error:  # Each library below raises its own kinds, for the network and for broken files.
-            reason = " ".join(str(error).split())[:300]
+            # With these words, transformers puts advice about folders in place of why a download failed.
+            cause = (error.__cause__ or error) if str(error).startswith("Can't load") else error
+            reason = " ".join(str(cause).split())[:300] or type(cause).__name__
             if "trust_remote_code" in str(error):
                 reason = "it needs code of its own, which tensorbg never runs"
             raise TensorbgError(
