@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tensorbg_core.footage import GAP_SECONDS, Frame, Gaps
 from tensorbg_storage.backends.paths import AnyPath
+from tensorbg_storage.footage.archive.cards import is_card_clip
 from tensorbg_storage.footage.archive.stamps import Stamp
 from tensorbg_storage.footage.frames import Shape
 from tensorbg_storage.footage.packed import Integers, Packed, read_only
@@ -171,6 +172,9 @@ class Source:
             steps = np.diff(times, prepend=times[0] if end is None else end)
             resumes.update((first + np.flatnonzero(steps > longest)).tolist())
             end = stretch.start + part.duration if stretch.frames.stop == part.count else times[-1]
+        for stretch, stop in zip(self.stretches[:-1], self.bounds[1:].tolist(), strict=False):
+            if stretch.named is None and is_card_clip(stretch.part.path, stretch.part.duration / SECOND):
+                resumes.add(stop)
         if is_filmed.all() or not resumes:
             return Gaps(tuple(sorted(resumes)))
         return Gaps(

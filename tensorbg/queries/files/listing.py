@@ -6,6 +6,9 @@ import numpy as np
 
 from tensorbg.queries.reader import StoreReader
 from tensorbg_core.tracking.columns import Flags, Integers
+from tensorbg_storage.backends.paths import parse_path
+from tensorbg_storage.footage.archive.cards import is_card_clip
+from tensorbg_storage.footage.timing import SECOND
 
 
 class StoreFiles(NamedTuple):
@@ -19,6 +22,7 @@ class StoreFiles(NamedTuple):
     firsts: Integers  # the index of the first frame that is used
     stops: Integers  # the index after the last frame; the same as the first if none has a result
     is_whole: Flags  # No frame is damaged, left out, or still to be processed.
+    precedes_gap: Flags  # It has no clock time, but the camera is known to have stopped after it.
 
     @classmethod
     def of(cls, reader: StoreReader) -> "StoreFiles":
@@ -38,7 +42,8 @@ class StoreFiles(NamedTuple):
         times[stops > firsts] = reader.times[firsts[stops > firsts]]
         rates = np.array([record.rate for record in records])[owners]
         origins = bounds[:-1] - np.where(is_photograph, 0, np.array([record.first for record in records])[owners])
-        return cls(paths, is_photograph, rates, times, origins, firsts, stops, is_whole)
+        is_clip = [r.named is None and is_card_clip(parse_path(r.path), r.duration / SECOND) for r in records]
+        return cls(paths, is_photograph, rates, times, origins, firsts, stops, is_whole, np.array(is_clip)[owners])
 
 
 def unread_files(reader: StoreReader) -> list[str]:

@@ -48,13 +48,14 @@ class Sighting(NamedTuple):
 Sightings = dict[int, list[Sighting]]  # by the place of the file in `StoreFiles`
 
 
-def clips_of(reader: StoreReader) -> list[range]:
+def clips_of(reader: StoreReader, files: StoreFiles) -> list[range]:
     """Return the indices of each clip or burst of photographs: frames between gaps, if they last only minutes."""
     times = reader.times
     is_photograph, periods = reader.are_photographs(every := np.arange(len(times))), reader.periods(every)
     longest = GAP_SECONDS * SECOND + np.where(is_photograph, 0, 2 * periods)
     long = np.flatnonzero((np.diff(times) > longest[:-1]) | (is_photograph[1:] != is_photograph[:-1]))
-    recordings = (range(*ends) for ends in pairwise([0, *(long + 1).tolist(), len(times)]))
+    resumes = np.union1d(long + 1, files.stops[files.precedes_gap]).tolist()
+    recordings = (range(*ends) for ends in pairwise([0, *resumes, len(times)]))
     return [each for each in recordings if each and times[each[-1]] - times[each[0]] < LONGEST_CLIP_SECONDS * SECOND]
 
 

@@ -66,7 +66,7 @@ def _rows_of_store(reader: StoreReader, found: Selected, stirring: np.ndarray, c
     shards = [
         shard for shard in reader.layout.shards_of(range(len(reader.times))) if shard.start not in reader.damage.shards
     ]
-    clips = sightings.clips_of(reader)
+    clips = sightings.clips_of(reader, files)
     standing = read_standing(reader.store.files, shards)
     compared = {clip: standing[clip.start] for clip in clips if clip.start in standing}
     watched = np.any([region for _, region in chosen.regions.or_whole().masks(camera, reader)], axis=0)
@@ -82,7 +82,8 @@ def _rows_of_store(reader: StoreReader, found: Selected, stirring: np.ndarray, c
         np.bincount(between_videos, files.is_photograph)[between_videos] >= FEWEST_FILES
     )
     is_blind &= ~(has_samples & _marked(files, [clip for clip in clips if len(clip) == 1]))
-    is_blind &= reader.layout.dated or len(files.paths) < FEWEST_FILES  # Files without times are samples likewise.
+    # So are files without times, unless they are a card's clips.
+    is_blind &= files.precedes_gap | (reader.layout.dated or len(files.paths) < FEWEST_FILES)
     is_blind |= files.is_photograph & (len(reader.times) < FEWEST_FILES)
     facts = _facts(reader, files)
     for place, row in enumerate(facts):

@@ -93,6 +93,16 @@ def test_growth_and_segments_change_nothing(store, tmp_path):
     assert (list(ours.verdict), list(ours.boxes)) == (list(theirs.verdict), list(theirs.boxes))
 
 
+def test_a_card_that_has_lost_its_times_gets_the_same_verdicts(store, tmp_path):
+    (card := tmp_path / "DCIM").mkdir()
+    for n in range(len(CARD)):
+        shutil.copy(store.parent / "card" / name_at(30 * n), card / f"IMAG{n:04}.MP4")
+    tensorbg.run(card, tmp_path / "card.zarr", workers=1)
+    results = tensorbg.open_results(tmp_path / "card.zarr")
+    assert list(results.files().verdict) == [verdict for _, verdict in CARD]
+    assert [Path(source).name for source in results.events().source] == ["IMAG0003.MP4", "IMAG0005.MP4"]
+
+
 def test_an_animal_that_rests_through_the_few_clips_of_a_view_is_not_called_empty(tmp_path):
     for n in range(3):
         write_video(tmp_path / name_at(30 * n), clip(n, LEFT), RATE, crf=16)

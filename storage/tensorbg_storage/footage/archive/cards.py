@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tensorbg_core.footage import LONGEST_CLIP_SECONDS
 from tensorbg_storage.backends.paths import AnyPath
 
 # The standard for cards (DCF) gives folders three digits and five characters, and files four of each.
@@ -23,6 +24,12 @@ def is_on_card(path: AnyPath) -> bool:
 def is_time_lapse(path: AnyPath) -> bool:
     """Whether a video comes from a time-lapse camera, so that its timestamps give only the speed of playing."""
     return bool(_TIME_LAPSE.fullmatch(path.stem))
+
+
+def is_card_clip(path: AnyPath, seconds: float) -> bool:
+    """Whether a video is a short one on a card. The camera stopped after it, even if no clock time shows that."""
+    is_whole_video = bool(path.suffix) and not chapter_of(path) and not is_time_lapse(path)
+    return is_whole_video and is_on_card(path) and seconds <= LONGEST_CLIP_SECONDS
 
 
 def chapter_of(path: AnyPath) -> str | None:
