@@ -22,6 +22,8 @@ TENSOR_DISTANCE = 1.0  # Two views of one object are mostly nearer than this, an
 TENSOR_WEIGHT = 1.5
 GLIMPSE_SECONDS = 0.35  # A tracklet between two junctions that is shorter than this says too little to be matched.
 THROUGH_CROWDS = 0.4  # scales the cost of a route through crowds, since the object has to come out somewhere
+EDGE = 0.01  # of the frame's width or height. A box that is nearer than this to the frame's edge touches it.
+LEAVING = 1.0  # sizes a second, at which an object that crosses the frame's edge is not just lingering there
 
 
 class Ends(NamedTuple):
@@ -49,12 +51,13 @@ def find_crowds(blobs: Sightings, tracklets: Tracklets) -> Flags:
     return (merged > 1) | (split > 1) | ((merged > 0) & (split > 0) & (last - first < GLIMPSE_SECONDS))
 
 
-def match(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags) -> Links:
+def match(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, shape: tuple[int, int]) -> Links:
     """Choose the successors of the singles so that the sum of the costs is least."""
     heads, tails = _ends(blobs, tracklets, at_first=True), _ends(blobs, tracklets, at_first=False)
     source, node, previous = _routes(tracklets, is_crowd)
     exits = np.flatnonzero(~is_crowd[node])
-    hidden = _reappearances(blobs, tracklets, heads, tails, is_crowd)
+    hidden = np.stack(_reappearances(blobs, tracklets, heads, tails, is_crowd))
+    hidden = hidden[:, ~_are_oncoming(blobs, tracklets, heads, tails, hidden, shape)]
     earlier, later = np.append(source[exits], hidden[0]), np.append(node[exits], hidden[1])
     costs = _costs(heads, tails, earlier, later) + _unlikeness(blobs, tracklets, earlier, later)
     costs[: len(exits)] *= THROUGH_CROWDS
@@ -118,6 +121,24 @@ def _reappearances(
     elapsed = heads.seconds[later] - tails.seconds[earlier]
     fits = (elapsed <= patience[later]) & (_misses(heads, tails, earlier, later) < WORST)
     return earlier[fits], later[fits]
+
+
+def _are_oncoming(
+    blobs: Sightings, tracklets: Tracklets, heads: Ends, tails: Ends, pairs: Integers, shape: tuple[int, int]
+) -> Flags:
+    """Tell of (2, pairs) tracklets whether the earlier leaves the frame, and the later comes in against it.
+
+    On a road these are two vehicles, although their velocities cancel, so that one begins just where both lead.
+    """
+    (earlier, later), size = pairs, np.array(shape[::-1])
+    last, out, back = (
+        blobs.boxes[tracklets.order[tracklets.lasts[earlier]]],
+        tails.velocities[earlier],
+        heads.velocities[later],
+    )
+    is_at_edge = np.where(out < 0, last[:, :2], size - last[:, 2:]) <= EDGE * size
+    is_quick = np.abs(out) > LEAVING * _sizes(heads, tails, earlier, later)[:, None]
+    return (is_at_edge & is_quick & (out * back < 0)).any(axis=1)
 
 
 def _misses(heads: Ends, tails: Ends, earlier: Integers, later: Integers) -> Floats:

@@ -41,6 +41,7 @@ def _neighbours(blobs: Sightings, tracklets: Tracklets) -> tuple[Integers, Integ
     totals, dwindled = blobs.areas[small] + blobs.areas[large], blobs.areas[tracklets.order[tracklets.lasts[elder]]]
     sprouted = blobs.areas[tracklets.order[tracklets.firsts[younger]]]
     is_passing = ~np.isin(elder, tracklets.parents) & ~np.isin(younger, tracklets.children)
+    is_passing &= tracklets.order[tracklets.lasts[elder]] == end  # A speck that it outlives has taken nothing over.
     is_passing &= np.maximum(dwindled, sprouted) < 2 * SCRAP * mean(totals)
     is_passing &= mean(np.abs(totals / mean(totals)[pair] - 1)) < SCRAP
     is_brief = blobs.seconds[end] - blobs.seconds[begin] < BRIEF_SECONDS

@@ -147,6 +147,19 @@ def test_an_object_behind_a_pole_stays_one(pole, speed):
     assert paths["seen"].all() == (pole < 20)
 
 
+def test_a_vehicle_that_leaves_does_not_come_back_as_the_next_one_in_the_other_lane():
+    masks = draw(
+        70, lambda n: (200 - 10 * n, 40, 40, 20), lambda n: (10 * (n - 40) - 40, 64, 40, 20) if n < 62 else None
+    )
+    assert journeys(objects(masks, look=lambda n, box: 0)) == [(5, 190), (220, 5)]
+
+
+def test_a_speck_is_no_piece_of_someone_far_from_it_who_later_leaves_the_frame():
+    masks = draw(83, lambda n: (160 - 2 * n - n // 8, 20, 14, 40), lambda n: (110, 94, 5, 4) if 20 <= n < 23 else None)
+    rows = linked(masks)
+    assert rows["bottom"][rows["reason"] == 0].max() == 60
+
+
 def test_a_body_in_two_pieces_is_one_box_but_two_side_by_side_are_two():
     body = objects(draw(60, lambda n: (20 + 2 * n, 30, 14, 16), lambda n: (20 + 2 * n, 50, 14, 20)))
     assert (body["width"].tolist(), body["height"].tolist()) == ([14], [40])
