@@ -12,7 +12,7 @@ from tensorbg_storage.footage.timing import SECOND
 
 STEP = SECOND  # Over shorter steps, the wobble of a box would add to the distance.
 LEAST_STEPS = 8  # A short track still needs some steps that are clear of the frame's edges.
-EDGE = 0.05  # of a box's size, or one pixel if that is more. Paths are exact only to this, so a nearer box may be cut.
+EDGE = 0.1  # of a track's largest box, or one pixel if more. Paths are exact only to this, so a nearer box may be cut.
 # A place is too far off to measure if a pixel there is more than so many metres, and so many times its track's least.
 COARSE_PIXEL, COARSE_RATIO = 0.5, 4
 
@@ -38,10 +38,11 @@ def measure_travel(paths: Paths, shape: tuple[int, int], anchor: Anchor, plane: 
     places = plane.metres(_ground_points(boxes, anchor)) if plane else centres(boxes)
     lengths, seconds = np.linalg.norm(np.diff(places, axis=0), axis=1), np.diff(times) / SECOND
     is_step = (owners[1:] == owners[:-1]) & np.isfinite(lengths)
-    is_clear = _is_whole(boxes, shape)
+    firsts = np.flatnonzero(step == 0)
+    is_clear = _is_whole(boxes, np.maximum.reduceat(boxes[:, 2:] - boxes[:, :2], firsts)[owners], shape)
     if plane:
         pixel = np.linalg.norm(plane.metres(_ground_points(boxes, anchor) + np.array([0, 1])) - places, axis=1)
-        finest = np.fmin.reduceat(pixel, np.flatnonzero(step == 0))
+        finest = np.fmin.reduceat(pixel, firsts)
         is_clear &= pixel <= np.maximum(COARSE_PIXEL, COARSE_RATIO * finest[owners])
 
     def speeds(used: Flags) -> Floats:
@@ -58,8 +59,9 @@ def _ground_points(boxes: Floats, anchor: Anchor) -> Floats:
     return anchor_points(boxes, anchor) + np.array([0, 0.5 if anchor == "foot" else 0])
 
 
-def _is_whole(boxes: Floats, shape: tuple[int, int]) -> Flags:
-    margins = np.maximum(EDGE * (boxes[:, 2:] - boxes[:, :2]), 1)
+def _is_whole(boxes: Floats, sizes: Floats, shape: tuple[int, int]) -> Flags:
+    """The margin goes by the object's size, since the last sliver of it often ends a pixel short of the edge."""
+    margins = np.maximum(EDGE * sizes, 1)
     return ((boxes[:, :2] >= margins) & (boxes[:, 2:] <= shape[::-1] - margins)).all(axis=1)
 
 

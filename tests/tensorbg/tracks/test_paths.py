@@ -82,3 +82,11 @@ def test_speed_leaves_out_the_steps_in_which_the_frame_cuts_the_box():
     paths.boxes[:] = paths.boxes.clip(0, 300)
     distance, speed = measure_travel(paths, SHAPE, "foot")
     np.testing.assert_allclose([distance, speed], [[298, np.nan], [4, np.nan]])
+
+
+def test_speed_leaves_out_a_last_sliver_that_ends_a_pixel_short_of_the_edge():
+    lefts = np.arange(-55, 300, 25)  # An object of 60 pixels goes 25 pixels a second.
+    boxes = np.stack([lefts.clip(1), 0 * lefts + 80, (lefts + 60).clip(max=299), 0 * lefts + 100], 1, dtype=np.float32)
+    track, times = np.zeros(len(lefts), np.int32), np.arange(len(lefts)) * SECOND
+    paths = Paths(track, times, boxes, track + 400, track == 0)
+    np.testing.assert_allclose(measure_travel(paths, SHAPE, "foot").speed, [25])
