@@ -20,6 +20,7 @@ from tensorbg_core.regions import (
     zone_mask,
 )
 from tensorbg_storage.regions import WHOLE, read_regions
+from tensorbg_storage.store.playback import Playback
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,10 @@ class QueryRegions:
         texts = [*self.ignored_in(camera, reader).values(), *reader.ignored.values()]
         texts += [text for text in latest if _fits(text, reader)]
         return blanked_pixels({f"ignored {number}": text for number, text in enumerate(texts, 1)}, reader.shape)
+
+    def playback(self, camera: StoredCamera, reader: StoreReader) -> Playback:
+        """Return the footage of a store, with those pixels grey."""
+        return Playback(reader.store, blanked if (blanked := self.blanked(camera, reader)).any() else None)
 
     def masks(self, camera: StoredCamera, reader: StoreReader) -> Iterator[tuple[str, Mask]]:
         """Yield the name of each watched region, and its pixels (y, x) in a store without those that are ignored."""

@@ -87,7 +87,7 @@ class _Writer:
             self._folder,
             best_frame=False,
             overwrite=self._overwrite,
-            playback_of=lambda store: Playback(store, self._blanked(store)),
+            regions=self._regions,
         )
         self._saved.written += clip.written
         self._saved.kept += clip.kept

@@ -1,6 +1,6 @@
 """Saving events as short videos, or as their best frames."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,13 +12,17 @@ import pandas as pd
 from PIL import Image
 
 from tensorbg.queries.questions.event_table import clip_name
+from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.results import Results
 from tensorbg.render import outputs
 from tensorbg_core.errors import TensorbgError
+from tensorbg_core.regions import mask_text
 from tensorbg_storage.footage.archive.recordings import CLIPS_MARKER, NOT_FOOTAGE
 from tensorbg_storage.footage.video.writing import OutputFrame, write_video
 from tensorbg_storage.store.playback import Playback, SourceGone
 from tensorbg_storage.store.store import Store
+from tensorbg_storage.tracks.windows import digest
 
 CRF = 18  # A clip may serve as evidence, and should look like its source.
 
@@ -53,17 +57,17 @@ def write_clips(
     folder: Path,
     best_frame: bool,
     overwrite: bool,
-    playback_of: Callable[[Store], Playback] = Playback,
+    regions: QueryRegions,
 ) -> SavedClips:
     """Save each event in `folder` under its `clip_name`, as an MP4 video or, with `best_frame`, as a PNG image.
 
     Without `overwrite`, a file that exists is kept, unless it is our own and its title shows that it is out of date.
-    `playback_of` opens the footage of a store, and may blank more than its run ignored.
+    What `regions` ignores is blanked, as is what the store's run or the camera's latest run ignores.
     """
     suffix, save = (".png", _save_best_frame) if best_frame else (".mp4", _save_clip)
     paths = [outputs.outside_stores(folder / f"{clip_name(name, results.calendar)}{suffix}") for name in events["id"]]
     outputs.refuse_footage(paths, outputs.recorded_footage(results.cameras))
-    saved, finder, is_new = SavedClips(), _FrameFinder(results, playback_of), not folder.exists()
+    saved, finder, is_new = SavedClips(), _FrameFinder(results, regions), not folder.exists()
     for event, path in zip(events.itertuples(), paths, strict=True):
         pieces = finder.peak(event) if best_frame else finder.whole(event)
         if outputs.is_kept(path, title := _title(event, pieces), overwrite):
@@ -83,16 +87,18 @@ def write_clips(
 def _title(event: Any, pieces: list[StoreFrames]) -> str:
     """Describe what the file shows. An event keeps its id when it grows, is padded or has a region ignored."""
     title = f"{event.start_time} to {event.end_time}"
-    ignored = {name for piece in pieces for name in piece.playback.store.provenance.settings.get("ignore", {})}
-    return f"{title}, without {ascii(sorted(ignored))[1:-1]}" if ignored else title
+    blanked = [mask_text(mask) for piece in pieces if (mask := piece.playback.blanked) is not None]
+    return f"{title} ({digest(' '.join(blanked))[:8]})" if blanked else title
 
 
 class _FrameFinder:
     """Finds the source frames of events, and keeps the stores that it used last open."""
 
-    def __init__(self, results: Results, playback_of: Callable[[Store], Playback]) -> None:
+    def __init__(self, results: Results, regions: QueryRegions) -> None:
         self._cameras = {camera.name: camera for camera in results.cameras}
-        self._playback = lru_cache(len(results.cameras))(lambda store: playback_of(Store.open(store)))
+        self._playback = lru_cache(len(results.cameras))(
+            lambda camera, store: regions.playback(self._cameras[camera], StoreReader(Store.open(store)))
+        )
 
     def whole(self, event: Any) -> list[StoreFrames]:
         days = self._playbacks(event, event.start_time, event.end_time)
@@ -106,9 +112,9 @@ class _FrameFinder:
 
     def _playbacks(self, event: Any, first: pd.Timestamp, last: pd.Timestamp) -> list[Playback]:
         if event.store == event.end_store:
-            return [self._playback(event.store)]
+            return [self._playback(event.camera, event.store)]
         readers = self._cameras[event.camera].readers(range(first.value, last.value + 1))
-        return [self._playback(reader.path) for reader, _ in readers]
+        return [self._playback(event.camera, reader.path) for reader, _ in readers]
 
 
 def _save_clip(pieces: list[StoreFrames], path: Path, title: str) -> None:

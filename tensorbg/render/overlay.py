@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tensorbg.queries.questions.area import bounding_box
 from tensorbg.queries.reader import StoreReader, chunks_of
+from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.results import Results
 from tensorbg.queries.times import clock_text, offset_text
 from tensorbg.queries.tracks.loading import CameraTracks
@@ -83,7 +84,8 @@ def _overlaid(
 
     painter = tracks and TrailPainter(tracks, reader.shape)
     numbers = reader.frames[rows.start : rows.stop]
-    frames, displays = reader.playback.frames(numbers), reader.playback.displays(numbers)
+    playback = QueryRegions({}, {}).playback(results.cameras[0], reader)
+    frames, displays = playback.frames(numbers), playback.displays(numbers)
     columns = rows, frames, displays, reader.valid(rows), _masks(reader, rows), _steps(reader, rows, fps)
     for row, frame, display, valid, mask, step in zip(*columns, strict=True):
         y, u, v = (plane.copy() for plane in frame.yuv())

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tensorbg.cli.tables import write_csv
 from tensorbg.queries.questions.event_table import text_column
-from tensorbg.queries.reader import StoreReader
+from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.results import Results
 from tensorbg.queries.times import length_text
 from tensorbg.render.clips import write_clips
@@ -16,8 +16,6 @@ from tensorbg.viewer.days import found_events
 from tensorbg.viewer.requests import MILLISECOND, ExportRequest
 from tensorbg_core.errors import TensorbgError
 from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.store.playback import Playback
-from tensorbg_storage.store.store import Store
 
 LONGEST_CLIPS = 3600 * SECOND  # together. The browser holds the whole archive before it saves it.
 
@@ -34,13 +32,8 @@ def export(camera: ViewedCamera, asked: ExportRequest, folder: Path) -> Path:
             f"these events last {length_text(length)}, and the page exports at most {length_text(LONGEST_CLIPS)} of "
             "clips; choose fewer, or use `tensorbg clips`"
         )
-
-    def playback_of(store: Store) -> Playback:
-        """A clip shows no more than the page does."""
-        return Playback(store, camera.stills(StoreReader(store), asked.ignore).blanked)
-
-    results = Results([camera.stored])
-    saved = write_clips(results, events, folder / "clips", best_frame=False, overwrite=False, playback_of=playback_of)
+    results, regions = Results([camera.stored]), QueryRegions.of([camera.stored], None, asked.ignore)
+    saved = write_clips(results, events, folder / "clips", best_frame=False, overwrite=False, regions=regions)
     if not saved.written:
         raise TensorbgError(f"there are no clips to export: {next(iter(saved.skipped.values()))}")
     with ZipFile(folder / "events.zip", "w") as archive:

@@ -72,7 +72,7 @@ class Playback:
         recordings, within = self.trace(np.asarray(numbers))
         for recording in np.unique(recordings).tolist():
             for frame in self.part(recording).read(within[recordings == recording], self.store.layout.shape):
-                yield frame if self._blanked is None else BlankedFrame(frame, self._blanked)
+                yield frame if self.blanked is None else BlankedFrame(frame, self.blanked)
 
     def displays(self, numbers: Integers) -> Iterator[Display]:
         """Yield the pixel aspect and the colour tags of each of the frames with these rising numbers."""
@@ -98,7 +98,8 @@ class Playback:
         return [record.path] * record.frames if record.is_photographs else []
 
     @cached_property
-    def _blanked(self) -> Mask | None:
+    def blanked(self) -> Mask | None:
+        """The pixels (y, x) that are grey in every frame, if there are any."""
         ignored = self.store.provenance.settings.get("ignore")
         if not ignored:
             return self._also_blanked

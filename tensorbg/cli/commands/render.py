@@ -90,6 +90,7 @@ def clips(
     overwrite
         Replace files of the same names, even if tensorbg did not write them. By default, they are kept.
     """
+    from tensorbg.queries.regions import QueryRegions
     from tensorbg.render import outputs
     from tensorbg.render.clips import with_ids, write_clips
     from tensorbg.render.originals import unblanked
@@ -110,7 +111,8 @@ def clips(
     if original:
         saved = cut_originals(results, folder, events, show_ignored=show_ignored, overwrite=overwrite)
         return _tell_originals(saved, folder)
-    return tell_saved(write_clips(results, events, folder, best_frame, overwrite), folder, sys.stdout)
+    regions = QueryRegions.of(results.cameras, None, chosen.keywords()["ignore"])
+    return tell_saved(write_clips(results, events, folder, best_frame, overwrite, regions), folder, sys.stdout)
 
 
 def _tell_originals(done: "SavedOriginals", folder: Path) -> int:

@@ -92,6 +92,23 @@ def test_nothing_of_an_ignored_region_reaches_a_picture(tmp_path, pix_fmt):
         np.testing.assert_array_equal(one, other)
 
 
+def test_clips_blank_what_the_command_ignores_and_replace_those_that_showed_it(tmp_path):
+    store = run(write_video(tmp_path / "a.mkv", scene(), 10, "ffv1", pix_fmt="bgr0"))
+    for options, colour in ([], COLOUR), (["--ignore", f"window={WINDOW}"], 128):
+        command("clips", store, "-o", tmp_path / "clips", *options)
+        [clip] = tmp_path.glob("clips/*.mp4")
+        assert abs(decoded(clip)[:, *INSIDE] - colour).max() < 8
+
+
+def test_pictures_of_earlier_days_blank_what_the_latest_run_ignores(tmp_path):
+    for day, ignore in ("2026-03-01", {}), ("2026-03-02", {"window": WINDOW}):
+        video = write_video(tmp_path / f"{day}_12-00-00.mkv", scene(), 10, "ffv1", pix_fmt="bgr0")
+        tensorbg.run(video, tmp_path / f"gate/{day}.zarr", workers=1, tensor_every=0, ignore=ignore)
+    command("clips", tmp_path / "gate", "--until", "2026-03-01", "-o", tmp_path / "shown")
+    command("render", tmp_path / "gate", "--until", "2026-03-01", "-o", tmp_path / "shown/overlay.mp4")
+    assert [abs(decoded(path)[:, *INSIDE] - 128).max() < 8 for path in tmp_path.glob("shown/*.mp4")] == [True, True]
+
+
 def test_preview_does_not_look_for_motion_in_an_ignored_region(tmp_path):
     frames = scene(200, range(150, 166))
     frames[20:40, 24:, 30:] = 255  # larger than the visitor
