@@ -138,12 +138,13 @@ def view(
     config: Location | None = None,
     port: int = 0,
     browser: bool = True,
+    triggered: bool = False,
 ) -> "Viewer":
     """Serve the page of `tensorbg view` from a thread, and return at once.
 
     Parameters
     ----------
-    location, cameras
+    location, cameras, triggered
         As for `open_results`.
     since, until
         The days that the page shows first. By default, the latest.
@@ -168,7 +169,7 @@ def view(
     from tensorbg.viewer.server import Viewer
     from tensorbg.viewer.workspace import Workspace
 
-    viewer = Viewer(Workspace(location, cameras, since, until, config), port)
+    viewer = Viewer(Workspace(location, cameras, since, until, config, triggered), port)
     if browser:
         viewer.open_browser()
     return viewer

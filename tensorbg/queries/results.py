@@ -356,7 +356,7 @@ class Results(TensorMethods):
         ----------
         model
             The detector, which sees at most three crops of each object. By default, facebook/detr-resnet-50. All but
-            a function need `pip install 'tensorbg[label]'`.
+            a function need the extra `label`.
         min_score
             An object in which nothing reaches this score is labelled `"unknown"`. By default, 0.5.
         overwrite
@@ -470,7 +470,10 @@ class Results(TensorMethods):
         """Find the events of each camera that has one of the regions."""
         regions = QueryRegions.of(self.cameras, region, ignore)
         cameras = [camera for camera in self.cameras if regions.names(camera)]
-        return [(camera, find_events(camera, regions, rules, self.span, peaks)) for camera in cameras]
+        found = [(camera, find_events(camera, regions, rules, self.span, peaks)) for camera in cameras]
+        for camera, findings in found:
+            warn_of_empty_answer(camera, "events", findings.set_aside)
+        return found
 
     def event_table(self, findings: list[tuple[StoredCamera, Findings]], pad: int = 0) -> pd.DataFrame:
         """List the events of all cameras in order of time."""

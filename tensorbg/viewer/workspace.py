@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,9 @@ class Workspace:
         since: TimeLike | None,
         until: TimeLike | None,
         config: Location | None,
+        triggered: bool,
     ) -> None:
-        self._location, self._since, self._until = location, since, until
+        self._location, self._since, self._until, self._triggered = location, since, until, triggered
         self._names = [cameras] if isinstance(cameras, str) else list(cameras or ())
         self._config = None if config is None else outside_stores(config).absolute()
         self._cameras: dict[str, ViewedCamera] = {}
@@ -56,7 +58,7 @@ class Workspace:
         return listing
 
     def _open(self) -> list[dict[str, Any]]:
-        stored = find_cameras(self._location, self._names)
+        stored = [replace(each, is_triggered=self._triggered) for each in find_cameras(self._location, self._names)]
         files = self._drawing_files(stored)
         cameras = [ViewedCamera(each, files[each.name], Marks(_own_file(each, "marks.json"))) for each in stored]
         self._cameras = {camera.key: camera for camera in cameras}

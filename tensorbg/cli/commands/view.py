@@ -30,7 +30,8 @@ def view(
         Only print the address.
     """
     sys.setswitchinterval(SWITCH_INTERVAL)
-    viewer = api.view(store, scope.camera, scope.since, scope.until, config=config, port=port, browser=not no_browser)
+    chosen = store, scope.camera, scope.since, scope.until
+    viewer = api.view(*chosen, config=config, port=port, browser=not no_browser, triggered=scope.triggered)
     with viewer, suppress(KeyboardInterrupt):
         print(f"The page is at {viewer.url}\nAnyone on this machine who has that address can see the footage.")
         print("Press Ctrl-C to stop.", flush=True)

@@ -17,7 +17,7 @@ from tensorbg.queries.questions.event_rules import AreaLimits, EventRules
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.threads import thread_map
-from tensorbg.queries.tracks.loading import NO_TRACKS, CameraTracks, batches_of, warn_of_empty_answer
+from tensorbg.queries.tracks.loading import NO_TRACKS, CameraTracks, batches_of
 from tensorbg.queries.tracks.object_areas import ObjectAreas
 from tensorbg_core.plurals import counted
 from tensorbg_core.regions import Mask
@@ -108,7 +108,6 @@ def find_events(camera: StoredCamera, regions: QueryRegions, rules: EventRules, 
     _warn_if_unobserved(camera, observed, span)
     passed = {name: [event for event in events if _passes(event, rules)] for name, events in found.items()}
     set_aside = [] if any(passed.values()) else _set_aside(camera, rules, span, sum(map(len, found.values())))
-    warn_of_empty_answer(camera, "events", set_aside)
     return Findings(observed, passed, set_aside)
 
 
