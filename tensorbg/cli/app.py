@@ -73,16 +73,16 @@ def run(
     prefect: Annotated[bool | None, Parameter(negative="--no-prefect")] = None,
     overwrite: bool | None = None,
 ) -> int:
-    """Write the foreground masks and tensor fields of some footage to a Zarr store. Running it again resumes.
+    """Find and follow what moves in some footage, and write the results to a Zarr store. Running it again resumes.
 
     Parameters
     ----------
     input
-        A video file, several, a folder of them, or a folder of numbered images; on a disk or at s3://bucket/path.
+        Video files, a folder of videos or images, or a camera's card; on a disk or at s3://bucket/path.
     output
         The store to write, such as results.zarr. With {date} in it, a store for each day.
     method
-        The background model.
+        The background model: by default lookahead, or one from the papers, such as tensor-log or subspace.
     assignments
         A setting of the method as KEY=VALUE, such as sensitivity=1.5. May be repeated.
     config
@@ -103,7 +103,8 @@ def run(
     segment
         Frames in a unit of work. Recursive models start afresh in each; 0 is one unbroken recursion.
     tensor_every
-        Store tensor fields for every n-th frame; 0 stores none. By default, one a minute at 1080p.
+        Store tensor fields for every n-th frame. By default, one a minute at 1080p.
+        0 stores none, and none of the snapshots that `changes` needs.
     tensor_stride
         Store fine tensor fields, which show faces and number plates, at every n-th pixel. By default they are blurred.
     source_fps
@@ -129,11 +130,12 @@ def run(
     dry_run
         Print which times were read and why, and the work to expect, and write nothing.
     tile
-        Side of the square tiles in pixels. By default, the fewest tiles that fit and keep the workers busy.
+        For the mixtures and kde: the side of square tiles, in pixels. By default, the fewest that fit and keep the
+        workers busy.
     workers
         Tasks to run at once. By default, one for each core.
     memory
-        Memory that a process may use, such as 4GiB. By default, most of what is free.
+        Memory that the run may use, such as 4GiB; on a cluster, each worker. By default, most of what is free.
     scheduler
         Address of an existing Dask cluster, whose workers see the input and the store at the same paths.
     scheduler_file
@@ -199,7 +201,7 @@ def nightly(
     scheduler
         With --once: the address of a Dask cluster, in place of the file's.
     port
-        Of the Prefect server that is started on loopback if none is configured.
+        The port of the Prefect server that is started on loopback if none is configured.
     """
     from tensorbg_flows.nightly_config import read_nightly
 
@@ -266,19 +268,30 @@ app.command(evaluate.evaluate)
 
 
 @app.command
-def demo(*, output: Annotated[Path, Parameter(alias="-o")] = Path("tensorbg-demo")) -> None:
+def demo(
+    example: Literal["road", "card", "yard"] | None = None,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+) -> None:
     """Draw a scene with known truth, find what moves in it, and score the result.
 
     Parameters
     ----------
+    example
+        Only draw the footage for one of the manual's walk-throughs: a road, a camera trap's card, or a yard.
     output
-        The folder for the video, the store, a picture and a report.
+        The folder to write to. By default tensorbg-demo, or the name of the example.
     """
     from tensorbg.cli.progress import showing_progress
     from tensorbg.demo import run_demo
+    from tensorbg.demo.examples import draw_example
 
+    if example:
+        print(draw_example(example, output or Path(example)))
+        return
     with showing_progress() as progress:
-        report = run_demo(output, progress)
+        report = run_demo(output or Path("tensorbg-demo"), progress)
     print(report)
 
 

@@ -26,8 +26,8 @@ class Scope:
     camera: list[str] | None = None
     """Only this camera of an archive folder. May be repeated."""
     since: Annotated[str | None, Parameter(name="--from", alias="--since")] = None
-    """Such as 2026-03-01, '2026-03-01 12:00', today, 'yesterday 18:00' or monday, in the camera's time zone.
-    For footage without a clock, 90 or 1:30."""
+    """The start of the time range, in the camera's time zone: 2026-03-01, '2026-03-01 12:00', today, monday or
+    'yesterday 18:00'. For footage without a clock, 90 or 1:30."""
     until: Annotated[str | None, Parameter(alias="--to")] = None
     """The end of the time range, written like --from. A day or a month alone is included."""
     triggered: bool = False
@@ -48,7 +48,7 @@ class Places:
     """A stored region's name, or NAME=left,top,right,bottom, NAME=x,y,x,y,x,y... or NAME=mask.png. May be repeated.
     Corners may end in the size that they were drawn on, as in @1920x1080. The whole frame is called all."""
     ignore: list[str] | None = None
-    """A region to leave out, written like --region."""
+    """A region to leave out, written like --region. It is grey in pictures."""
     config: Path | None = None
     """A TOML file, as for `run`, whose regions, lines and ground points are used.
     A camera of a nightly file is given as cameras.toml:gate."""

@@ -9,21 +9,20 @@ import numpy as np
 from PIL import Image
 
 from tensorbg.api import request_for
+from tensorbg.demo.drawing import SHAPE
 from tensorbg.demo.picture import picture
-from tensorbg.demo.scene import COUNT, GROUND, LINE, RATE, SHAPE, Scene
+from tensorbg.demo.riverside import DEMO_FRAMES, DEMO_MOVERS, DEMO_RATE, GROUND, LINE, Riverside
+from tensorbg.demo.scene import Scene
 from tensorbg.evaluation.confusion import FOREGROUND
 from tensorbg.evaluation.masks import evaluate
 from tensorbg.queries.results import Results
-from tensorbg.render.outputs import COMMENT, outside_stores, read_mark, save_image, writing
+from tensorbg.render.outputs import outside_stores, read_mark, save_image
 from tensorbg.report import write_report
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.plurals import counted
 from tensorbg_flows.cluster.driver import Progress
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends.paths import expand_user
-from tensorbg_storage.footage.frames import Picture, from_pixels
-from tensorbg_storage.footage.timing import SECOND
-from tensorbg_storage.footage.video.writing import OutputFrame, write_video
 from tensorbg_storage.store.store import Store, is_store
 
 log = logging.getLogger("tensorbg")
@@ -38,15 +37,12 @@ def run_demo(folder: Path, progress: Progress) -> str:
     video, store, image, page = (expand_user(folder) / name for name in FILES)
     _clear(video, store, image, page)
     log.info("Drawing a riverside scene with swaying trees, rippling water and sensor noise")
-    scene = Scene()
-    pictures = (Picture(from_pixels(scene.frame(number)), SHAPE) for number in range(COUNT))
-    with writing(video) as temporary:
-        frames = (OutputFrame(frame.yuv(), SECOND // RATE) for frame in pictures)
-        write_video(temporary, frames, RATE, crf=16, tags={"comment": COMMENT}, threads=1)  # the same on any machine
+    scene = Scene(Riverside(), DEMO_MOVERS, DEMO_RATE)
+    scene.record(video, range(DEMO_FRAMES), crf=16)
     options = {"tensor_every": SHOWN, "tensor_stride": 1, "prefect": False, "lines": {"middle": LINE}, "ground": GROUND}
     summary = execute(request_for(video, store, options), progress).summaries[None]
 
-    counts, _ = evaluate(store, ((n, scene.truth(n) * np.uint8(FOREGROUND)) for n in range(COUNT)))
+    counts, _ = evaluate(store, ((n, scene.truth(n) * np.uint8(FOREGROUND)) for n in range(DEMO_FRAMES)))
     results = Store.open(store)
     panels = picture(scene.frame(SHOWN), results.array("tensor")[1], results.array("mask")[SHOWN])
     save_image(image, Image.fromarray(panels))
@@ -89,4 +85,4 @@ def _is_demo_store(path: Path, video: Path) -> bool:
         return False
     store = Store.open(path)
     sources = [Path(record.path).name for record in store.provenance.sources]
-    return (sources, store.layout.shape, store.layout.count) == ([video.name], SHAPE, COUNT)
+    return (sources, store.layout.shape, store.layout.count) == ([video.name], SHAPE, DEMO_FRAMES)

@@ -1,131 +1,96 @@
-"""A riverside road with known truth. Its leaves and water never keep still, and must not be taken for foreground."""
+"""A drawn recording: figures that move in front of a backdrop, as a cheap camera would see them."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
-from PIL.ImageDraw import Draw, ImageDraw
-from scipy.ndimage import gaussian_filter
+from PIL.ImageDraw import Draw
 
-from tensorbg.demo import figures
+from tensorbg.demo.drawing import HEIGHT, SHAPE, WIDTH, ZOOM
+from tensorbg.demo.figures import CANVAS, Figure
+from tensorbg.render.outputs import COMMENT, writing
 from tensorbg_core.footage import Bytes
+from tensorbg_storage.footage.frames import Picture, from_pixels
+from tensorbg_storage.footage.timing import SECOND
+from tensorbg_storage.footage.video.writing import OutputFrame, write_video
 
-HEIGHT, WIDTH = SHAPE = 288, 448
-COUNT, RATE = 200, 25
-PATH, ROAD, BANK, RIVER = 128, 146, 204, 216  # the rows at which they begin
-TREES = [(34, 62, 34), (104, 74, 26), (236, 70, 29), (352, 56, 37), (418, 76, 25)]  # x, y and radius of the crown
-LINE = WIDTH // 2, PATH - 8, WIDTH // 2, HEIGHT  # to count at, across the path, the road and the river
-METRE = 18  # pixels. The drawing has no perspective.
-GROUND = [(x, y, x / METRE, y / METRE) for x in (0, WIDTH) for y in (PATH, HEIGHT)]
+METRE = 18  # pixels. The drawings have no perspective.
 NOISE = 3.0  # grey levels, as from a cheap camera by day
-SWAY_FRAMES, SWAY_PIXELS = 19, 2  # the period of the wind, and how far it bends the top of the picture
-ZOOM = 4  # Shapes are drawn this many times too large and then shrunk, since Pillow does not smooth their edges.
+MARGIN = CANVAS[0] // ZOOM // 2  # A figure whose middle is this far outside the picture is out of sight.
+LEFT, RIGHT = -MARGIN, WIDTH + MARGIN
 
 
 class Mover(NamedTuple):
-    draw: Callable[[ImageDraw, int, str], None]
+    """A figure that is there from the first point of its course to the last."""
+
+    draw: Figure
     colour: str
     ground: int  # the row that it stands on
-    enters: int  # the frame
-    speed: float  # pixels a frame; negative is leftwards
+    course: Sequence[tuple[float, float]]  # seconds, and the column of its middle then
 
 
-MOVERS = [  # from far to near
-    Mover(figures.walker, "#ec3c82", 141, 25, 1.9),
-    Mover(figures.walker, "#fa8214", 143, 45, -1.7),
-    Mover(figures.bus, "#fac41e", 172, 78, -5.0),
-    Mover(figures.car, "#286ee6", 199, 40, 8.0),
-    Mover(figures.car, "#de2c30", 199, 108, 6.0),
-    Mover(figures.boat, "#e05a1c", 270, 40, 3.9),
-]
+def passing(draw: Figure, colour: str, ground: int, enters: float, kmh: float) -> Mover:
+    """Return a figure that crosses the picture at a steady speed, which is negative for leftwards."""
+    start, end = (LEFT, RIGHT) if kmh > 0 else (RIGHT, LEFT)
+    seconds = (end - start) / METRE / (kmh / 3.6)
+    return Mover(draw, colour, ground, [(enters, start), (enters + seconds, end)])
 
 
-class Scene:
-    """The frames of the demo's video, and their true masks."""
+class Scene(NamedTuple):
+    """The frames of a video, and their true masks."""
 
-    def __init__(self) -> None:
-        random = np.random.default_rng(2010)
-        self._land, self._crowns = _land(), _crowns(random)
-        self._grain = 2.5 * _texture(random, (RIVER - PATH, WIDTH), 0.8)
-        self._waves = [11 * _texture(random, (HEIGHT - RIVER, WIDTH), (0.9, 6)) for _ in range(2)]
+    backdrop: Callable[[float], Image.Image]  # the RGB picture without figures, at a time in seconds
+    movers: Sequence[Mover]  # from far to near
+    rate: int  # frames a second
+    is_infrared: bool = False
 
     def frame(self, number: int) -> Bytes:
         """Return a frame as (height, width, 3) bytes."""
-        lean = SWAY_PIXELS * math.sin(2 * math.pi * number / SWAY_FRAMES)
-        shear = 1, -lean / PATH, lean, 0, 1, 0
-        crowns = self._crowns.transform(self._land.size, Image.Transform.AFFINE, shear, Image.Resampling.BILINEAR)
-        rgb = np.array(Image.alpha_composite(self._land, crowns).convert("RGB"), np.float32)
-        ripple = math.cos(0.45 * number) * self._waves[0] + math.sin(0.45 * number) * self._waves[1]
-        rgb[PATH:] += np.vstack([self._grain, np.roll(ripple, number // 2, axis=1)])[..., None]
-        movers = np.asarray(_movers(number))
-        rgb += movers[..., 3:] / np.float32(255) * (movers[..., :3] - rgb)
-        rgb += NOISE * np.random.default_rng(number).standard_normal(rgb.shape, np.float32)
-        return rgb.clip(0, 255).astype(np.uint8)
+        picture, figures = self.backdrop(number / self.rate).copy(), self._figures(number)
+        picture.paste(figures, mask=figures)
+        top, left = np.random.default_rng(number).integers(SHAPE)
+        noise = _noise()[top : top + HEIGHT, left : left + WIDTH]
+        if self.is_infrared:
+            grey = np.asarray(picture.convert("L")) * _lamp() + noise[..., 0]
+            return grey.clip(0, 255).astype(np.uint8)[..., None].repeat(3, axis=-1)
+        return (np.asarray(picture) + noise).clip(0, 255).astype(np.uint8)
 
     def truth(self, number: int) -> NDArray[np.bool_]:
         """Return the (height, width) mask of the pixels that a figure mostly covers."""
-        return np.asarray(_movers(number).getchannel("A")) > 127
+        return np.asarray(self._figures(number).getchannel("A")) > 127
+
+    def record(self, path: Path, numbers: range, crf: int = 23, **tags: str) -> None:
+        """Write some frames as a video, which is the same on any machine."""
+        pictures = (Picture(from_pixels(self.frame(number)), SHAPE) for number in numbers)
+        frames = (OutputFrame(picture.yuv(), SECOND // self.rate) for picture in pictures)
+        with writing(path) as temporary:
+            write_video(temporary, frames, self.rate, crf=crf, tags={"comment": COMMENT, **tags}, threads=1)
+
+    def _figures(self, number: int) -> Image.Image:
+        """Draw the figures of one frame on a transparent layer."""
+        layer = Image.new("RGBA", (WIDTH, HEIGHT))
+        for mover in self.movers:
+            times, columns = zip(*mover.course, strict=True)
+            if times[0] <= number / self.rate < times[-1]:
+                middle, canvas = float(np.interp(number / self.rate, times, columns)), Image.new("RGBA", CANVAS)
+                mover.draw(Draw(canvas), middle, mover.colour)
+                figure = canvas.reduce(ZOOM) if columns[-1] >= columns[0] else ImageOps.mirror(canvas.reduce(ZOOM))
+                layer.alpha_composite(figure, (round(middle) - MARGIN, mover.ground - figure.height))
+        return layer
 
 
-def _movers(number: int) -> Image.Image:
-    """Draw the figures of one frame on a transparent layer."""
-    layer = Image.new("RGBA", (WIDTH, HEIGHT))
-    for mover in MOVERS:
-        canvas = Image.new("RGBA", figures.CANVAS)
-        mover.draw(Draw(canvas), number, mover.colour)
-        figure, travelled = canvas.reduce(ZOOM), round(abs(mover.speed) * (number - mover.enters))
-        left = travelled - figure.width if mover.speed > 0 else WIDTH - travelled
-        facing = figure if mover.speed > 0 else ImageOps.mirror(figure)
-        layer.alpha_composite(facing, (left, mover.ground - figure.height))
-    return layer
+@cache
+def _noise() -> NDArray[np.int16]:
+    """Each frame takes another part of this, which is quicker than drawing its own."""
+    return np.rint(np.random.default_rng(0).normal(0, NOISE, (2 * HEIGHT, 2 * WIDTH, 3))).astype(np.int16)
 
 
-def _land() -> Image.Image:
-    land = Image.new("RGBA", (WIDTH * ZOOM, HEIGHT * ZOOM))
-    pen, x = Draw(land), np.arange(WIDTH + 1)
-
-    def fill_below(rows: NDArray[np.floating] | int, colour: str) -> None:
-        edge = np.column_stack([x, np.broadcast_to(rows, x.shape)])
-        pen.polygon([*(ZOOM * edge).ravel().tolist(), *land.size, 0, land.height], colour)
-
-    def shade_below(row: int, rows: int, top: str, bottom: str) -> None:
-        ramp = Image.linear_gradient("L").resize((land.width, rows * ZOOM))
-        land.paste(ImageOps.colorize(ramp, top, bottom), (0, row * ZOOM))
-
-    shade_below(0, 100, "#70b0e8", "#e2eef4")
-    for left, top in (150, 26), (290, 16):  # clouds
-        for dx, dy, radius in (0, 4, 8), (12, 0, 12), (26, 3, 9), (36, 6, 6):
-            pen.circle((ZOOM * (left + dx), ZOOM * (top + dy)), ZOOM * radius, "#fafcff")
-    fill_below(78 + 12 * np.sin(x / 52 + 1) + 4 * np.sin(x / 19), "#8eb0bc")
-    fill_below(100 + 6 * np.sin(x / 70 + 4), "#74ac5c")
-    for row, colour in (PATH, "#d6cdba"), (ROAD, "#5e626b"), (BANK, "#968c7e"):
-        fill_below(row, colour)
-    shade_below(RIVER, HEIGHT - RIVER, "#468cb0", "#185484")
-    for left in range(0, WIDTH, 52):  # the centre line
-        pen.line([ZOOM * value for value in (left, (ROAD + BANK) / 2, left + 26, (ROAD + BANK) / 2)], "#e8e6dc", 10)
-    for centre, top, radius in TREES:
-        pen.line([ZOOM * value for value in (centre, top, centre, PATH - 6)], "#624630", radius)
-    return land.reduce(ZOOM)
-
-
-def _crowns(random: np.random.Generator) -> Image.Image:
-    """Draw each tree's crown as a heap of leaves, lit from the upper left."""
-    crowns = Image.new("RGBA", (WIDTH * ZOOM, HEIGHT * ZOOM))
-    pen = Draw(crowns)
-    for x, y, radius in TREES:
-        for dx, dy in random.uniform(-1, 1, (radius**2, 2)):
-            if math.hypot(dx, dy) < 0.95:
-                lightness = round(38 - 9 * dy - 5 * dx + random.uniform(-6, 6))
-                pen.circle((ZOOM * (x + radius * dx), ZOOM * (y + radius * dy)), 12, f"hsl(112, 38%, {lightness}%)")
-    return crowns.reduce(ZOOM)
-
-
-def _texture(
-    random: np.random.Generator, shape: tuple[int, int], grain: float | tuple[float, float]
-) -> NDArray[np.floating]:
-    """Return smooth noise of unit variance."""
-    noise = gaussian_filter(random.standard_normal(shape, np.float32), grain, mode="wrap")
-    return noise / noise.std()
+@cache
+def _lamp() -> NDArray[np.float32]:
+    """Return the light of a camera's infrared lamp, which is brightest on the ground in front of it."""
+    y, x = np.ogrid[:HEIGHT, :WIDTH]
+    return (0.2 + 0.95 * np.exp(-(((x - WIDTH / 2) / 300) ** 2) - ((y - 220) / 150) ** 2)).astype(np.float32)

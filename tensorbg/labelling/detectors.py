@@ -73,7 +73,7 @@ def load_detector(model: ModelLike | None = None) -> Detector:
     if missing := [name for name in ("torch", "transformers") if not find_spec(name)]:
         raise TensorbgError(
             f"labelling needs {' and '.join(missing)}, which the base install leaves out; "
-            "get them with: pip install 'tensorbg[label]'"
+            "in your clone of tensorbg, run `uv sync --extra label` or `pip install '.[label]'`"
         )
     return Detector(DEFAULT_MODEL if model is None else model)
 

@@ -38,7 +38,7 @@ class TrailPainter:
             tracks.table[name].to_numpy()[self._numbers] for name in ("first_time", "last_time")
         )
         self._font = ImageFont.load_default(max(round(LETTER_SIZE * shape[0]), LEAST_LETTER_SIZE))
-        self._width = max(round(PEN_WIDTH * shape[0]), 1)
+        self._width = max(round(PEN_WIDTH * shape[0]), 2)  # Video keeps colour for every second row only.
 
     def paint(self, planes: Planes, time: int) -> None:
         """Draw the objects that are there at `time`, in place."""

@@ -14,7 +14,7 @@ def label(
 ) -> int:
     """Find out what each object is, so that --label can choose among them. Running it again does only what is new.
 
-    This needs the footage, and PyTorch: pip install 'tensorbg[label]'.
+    This needs the footage, and PyTorch. In your clone of tensorbg, run `uv sync --extra label`.
 
     Parameters
     ----------

@@ -78,4 +78,4 @@ def test_without_the_extra_the_command_says_how_to_get_it(results, monkeypatch, 
     monkeypatch.setattr("tensorbg.labelling.detectors.find_spec", lambda _: None)
     with pytest.raises(SystemExit):
         main(["label", str(results.cameras[0].stores[0].path)])
-    assert "pip install 'tensorbg[label]'" in capsys.readouterr().err
+    assert "uv sync --extra label" in capsys.readouterr().err

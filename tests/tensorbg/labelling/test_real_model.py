@@ -12,7 +12,7 @@ from clips import write_video
 from tensorbg.cli import main
 
 pytestmark = pytest.mark.skipif(
-    not (find_spec("torch") and find_spec("transformers")), reason="this needs the extra: pip install 'tensorbg[label]'"
+    not (find_spec("torch") and find_spec("transformers")), reason="this needs the extra: uv sync --extra label"
 )
 
 

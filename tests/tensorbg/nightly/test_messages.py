@@ -1,18 +1,16 @@
 import base64
-import json
 import logging
 import os
 import shutil
-import threading
 import time
 import uuid
 from dataclasses import replace
 from datetime import datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from archives import FRAMES, record
+from inbox import SECRET, open_inbox
 from runs import contents
 from servers import BUCKET
 from stores import blocks, write_store
@@ -27,7 +25,6 @@ from tensorbg_flows.run import nightly
 from tensorbg_flows.run.follow_up import CameraReport
 from tensorbg_storage.regions import read_regions
 
-SECRET = "hunter2hunter2"
 REGIONS = read_regions(["door=0,0,60,25", "lawn=0,28,60,40"])
 CAMERA = """
 timezone = "Europe/Berlin"
@@ -37,43 +34,12 @@ output = "out/gate"
 """
 
 
-class Inbox(HTTPServer):
-    """Takes Apprise's json:// messages on loopback. It refuses them, and repeats their path, at paths in `broken`."""
-
-    def __init__(self):
-        self.messages, self.broken = [], set()
-        super().__init__(("127.0.0.1", 0), Handler)
-
-    def address(self, name="a"):
-        return f"json://user:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}/{name}"
-
-    def take(self):
-        taken, self.messages = self.messages, []
-        return taken
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message, name = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.path.split("/")[-1]
-        if name not in self.server.broken:
-            self.server.messages.append(message | {"to": name, "login": self.headers["Authorization"]})
-        self.send_response(503 if name in self.server.broken else 200)
-        self.end_headers()
-        self.wfile.write(self.path.encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def inbox(monkeypatch):
     monkeypatch.setattr(nightly, "RETRY_SECONDS", (0, 0))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with Inbox() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with open_inbox(monkeypatch) as server:
         monkeypatch.setenv("PHONE", server.address())
         yield server
-        server.shutdown()
 
 
 def configured(folder, text, top=""):
