@@ -1,6 +1,7 @@
 import errno
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -94,6 +95,15 @@ def test_the_embedded_cluster_listens_on_loopback_only_and_takes_no_tasks_there(
         assert {address.ip for address in listening() - before} <= {"127.0.0.1"}
         assert all(address.startswith("inproc://") for address in (client.scheduler.address, *client.nthreads()))
     assert listening() <= before
+
+
+def test_the_embedded_cluster_imports_from_no_folder_that_others_can_change():
+    before = set(sys.path)
+    with cluster.embedded(1):
+        [folder] = {Path(added).parents[1] for added in set(sys.path) - before}
+        assert folder.stat().st_mode & 0o777 == 0o700
+    assert not folder.exists()
+    assert set(sys.path) == before
 
 
 def test_tasks_in_flight_are_bounded_and_progress_reaches_the_end(clip, tmp_path, monkeypatch):

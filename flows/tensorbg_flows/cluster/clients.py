@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -29,8 +30,6 @@ SAFE_SHARE = 0.8  # of a memory limit; Dask pauses a worker that holds more
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 300  # long enough for an autoscaler to start one
 
-# Scheduler and worker always serve HTTP, by default on every interface. Here it is loopback, with no routes.
-NO_DASHBOARD: dict[str, Any] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "1 TB",  # Nothing crosses a network here.
@@ -48,21 +47,28 @@ def this_host(memory: int | None = None) -> Host:
 
 
 @contextmanager
+def private_options() -> Iterator[dict[str, Any]]:
+    """Yield the options that keep other users out of a scheduler or a worker that a run starts.
+
+    Both always serve HTTP, by default on every interface. Here it is loopback, and `QUIET` leaves it no routes.
+    Both also put their scratch folder first on Python's path. By default that lies in a folder that all users share,
+    whose owner could put other modules there.
+    """
+    with tempfile.TemporaryDirectory(prefix="tensorbg-dask-", ignore_cleanup_errors=True) as folder:
+        yield {"dashboard": False, "dashboard_address": "127.0.0.1:0", "local_directory": folder}
+
+
+@contextmanager
 def embedded(threads: int) -> Iterator[Client]:
     """Start a cluster of one worker in this process. It has no port for tasks, so nobody else can submit any."""
     _label_inproc_as_loopback()
-    closed = NO_DASHBOARD | {"protocol": "inproc://"}
-    # The planner keeps memory in bounds; Dask would count all of the user's own data and pause.
-    worker = {"cls": Worker, "options": closed | {"nthreads": threads, "memory_limit": 0}}
-    scheduler = {"cls": Scheduler, "options": closed}
-    with (
-        dask.config.set(QUIET),
-        silenced_logs(),
-        threadpool_limits(1),
-        SpecCluster({0: worker}, scheduler) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
+    with private_options() as private, dask.config.set(QUIET), silenced_logs(), threadpool_limits(1):
+        closed = private | {"protocol": "inproc://"}
+        # The planner keeps memory in bounds; Dask would count all of the user's own data and pause.
+        worker = {"cls": Worker, "options": closed | {"nthreads": threads, "memory_limit": 0}}
+        scheduler = {"cls": Scheduler, "options": closed}
+        with SpecCluster({0: worker}, scheduler) as cluster, Client(cluster, set_as_default=False) as client:
+            yield client
 
 
 def _label_inproc_as_loopback() -> None:

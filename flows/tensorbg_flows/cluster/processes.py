@@ -13,6 +13,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import dask
 import fsspec.config
@@ -20,7 +21,7 @@ import psutil
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from tensorbg_core.errors import TransientError
-from tensorbg_flows.cluster.clients import NO_DASHBOARD, QUIET, silenced_logs
+from tensorbg_flows.cluster.clients import QUIET, private_options, silenced_logs
 from tensorbg_flows.cluster.worker_process import Briefing
 
 THREADS = 2  # in each process; `python -m benchmarks DATA cores` shows how busy they keep its lock
@@ -33,8 +34,9 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 class WorkerProcesses:
     """The processes that work for one scheduler, each under the name that the scheduler knows it by."""
 
-    def __init__(self, client: Client, security: Security) -> None:
-        self.client, self._security = client, security
+    def __init__(self, client: Client, options: dict[str, Any]) -> None:
+        """`options` are those that the scheduler and its workers have in common."""
+        self.client, self._options = client, options
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._restarts = 0
 
@@ -85,11 +87,8 @@ class WorkerProcesses:
 
     def _start(self) -> None:
         name = uuid.uuid4().hex
-        options = NO_DASHBOARD | {
+        options = self._options | {
             "scheduler_ip": self.client.scheduler.address,
-            "security": self._security,
-            "protocol": "tls",
-            "host": "127.0.0.1",
             "name": name,
             "nthreads": THREADS,
             "memory_limit": 0,  # The planner keeps memory in bounds.
@@ -116,19 +115,18 @@ class WorkerProcesses:
 def worker_processes() -> Iterator[WorkerProcesses]:
     """Start a scheduler with no worker yet. Leaving the block stops it and all of its processes."""
     security = Security.temporary()
-    options = NO_DASHBOARD | {"protocol": "tls", "host": "127.0.0.1", "port": 0, "security": security}
-    with (
-        dask.config.set(QUIET),
-        silenced_logs(),
-        SpecCluster({}, {"cls": Scheduler, "options": options}, security=security) as cluster,
-        closing(Client(cluster, security=security, set_as_default=False)) as client,
-    ):
-        client.forward_logging("tensorbg")
-        processes = WorkerProcesses(client, security)
-        try:
-            yield processes
-        finally:
-            processes.resize(0)
+    with private_options() as private, dask.config.set(QUIET), silenced_logs():
+        options = private | {"protocol": "tls", "host": "127.0.0.1", "security": security}
+        with (
+            SpecCluster({}, {"cls": Scheduler, "options": options | {"port": 0}}, security=security) as cluster,
+            closing(Client(cluster, security=security, set_as_default=False)) as client,
+        ):
+            client.forward_logging("tensorbg")
+            processes = WorkerProcesses(client, options)
+            try:
+                yield processes
+            finally:
+                processes.resize(0)
 
 
 @contextmanager

@@ -1,18 +1,20 @@
 """Runs on a machine that seems to have more cores than threads can use."""
 
+import asyncio
 import logging
 import os
 import signal
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import fsspec.config
 import psutil
 import pytest
-from distributed import Client, Security
+from distributed import Client, Security, get_worker
 
 import tensorbg
 from archives import record_run
@@ -63,7 +65,10 @@ def test_processes_give_the_same_values_and_one_that_dies_is_replaced(four_cores
             next(iter(seen)).kill()
         seen.update(workers_of())
 
-    execute(request_for(clip, tmp_path / "s.zarr", {"tile": 25, **settings_for(QUICK)}), kill_one)
+    async def notebook_cell():  # A notebook's code runs inside an event loop.
+        execute(request_for(clip, tmp_path / "s.zarr", {"tile": 25, **settings_for(QUICK)}), kill_one)
+
+    asyncio.run(notebook_cell())
     assert len(seen) == 3
     assert not workers_of()
     assert_same_values(stored_values(tmp_path / "s.zarr"), reference(QUICK))
@@ -92,7 +97,7 @@ def test_the_same_processes_index_compute_and_track_several_days_in_a_bucket(
     assert (first == second).all()
 
 
-def test_only_the_run_itself_can_use_the_ports():
+def test_only_the_run_itself_can_use_the_ports_and_the_scratch_folder():
     before = set(psutil.Process().net_connections())
     with processes.worker_processes() as running:
         running.resize(1)
@@ -101,6 +106,8 @@ def test_only_the_run_itself_can_use_the_ports():
         listening = {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
         assert {ip for ip, _ in listening} == {"127.0.0.1"}
         assert "PRIVATE KEY" not in f"{worker.cmdline()} {worker.environ()}"
+        folder = Path(running.client.submit(lambda: get_worker().local_directory).result()).parents[1]
+        assert folder.stat().st_mode & 0o777 == 0o700
         for_tasks = running.client.scheduler.address, address
         for each in for_tasks:
             assert each.startswith("tls://")
@@ -109,6 +116,7 @@ def test_only_the_run_itself_can_use_the_ports():
         for port in {port for _, port in listening} - {int(each.rpartition(":")[2]) for each in for_tasks}:
             with pytest.raises(HTTPError, match="404"):
                 build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/health")
+    assert not folder.exists()
 
 
 @pytest.mark.parametrize(
