@@ -23,14 +23,16 @@ class Cutter:
         self._shape, self._smooth = shape, smooth
         row = round_up(shape[1] + 1, maxflow.BLOCK)
         size = (shape[0] + 2) * row
+        blocks = size // maxflow.BLOCK
         self._net = maxflow.Network(
             excess=aligned((size,), np.int16),
             flow=aligned((2, size), np.int16),
             label=np.zeros(size, np.int32),
             next_label=np.ones(1, np.int32),
             queue=np.zeros(size, np.uint32),
-            blocks=np.zeros(size // maxflow.BLOCK, np.uint32),
-            used=np.zeros(size // maxflow.BLOCK, np.bool_),
+            holding=np.zeros(blocks + maxflow.BLOCK, np.uint8),
+            stirred=np.zeros(blocks + maxflow.BLOCK, np.uint8),
+            used=np.zeros(blocks, np.bool_),
             row=row,
             smooth=smooth,
         )

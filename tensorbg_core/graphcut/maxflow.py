@@ -6,8 +6,13 @@ deficit along edges that have room; the pixels that excess can reach are then th
 A round searches breadth first from the pixels with excess, through those at zero, to the nearest deficits, and then
 pulls these back down the search tree. Each round that finds a deficit cancels some excess, so the rounds end. The
 insides of objects and of the background are never visited.
+
+Most outlines are settled after a few rounds, and a few take dozens. So a round starts only near the places where the
+last one moved flow. Once such a round finds nothing, the next starts from everywhere, and only that can end the cut.
 """
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +36,8 @@ class Network(NamedTuple):
     label: NDArray[np.int32]  # rises with the depth in a search; earlier searches left lower labels
     next_label: NDArray[np.int32]  # one element
     queue: NDArray[np.uint32]  # the seeds of a search, then what it found
-    blocks: NDArray[np.uint32]  # first pixels of the blocks that hold excess
+    holding: NDArray[np.uint8]  # for each block, and BLOCK more: it had excess when the cut began
+    stirred: NDArray[np.uint8]  # likewise: the next round starts from it and its four neighbours
     used: NDArray[np.bool_]  # for each block: its pixels may have drawn flow
     row: int
     smooth: int
@@ -41,6 +47,13 @@ class Network(NamedTuple):
 def _has_excess(excess: Memory, at: Lanes) -> Lanes:
     here = excess.at(at).load()
     return (here > 0) & (here < WALL)
+
+
+@unrolled(BLOCK)
+def _are_due(holding: Memory, stirred: Memory, first: Lanes, across: Lanes) -> Lanes:
+    """Blocks, from `first` on, in which the next round looks for seeds. A row has `across` blocks."""
+    near = [stirred.at(block).load() for block in (first, first - 1, first + 1, first - across, first + across)]
+    return (holding.at(first).load() & reduce(or_, near)) > 0
 
 
 @unrolled(BLOCK)
@@ -70,15 +83,25 @@ def _edge(net: Network, pixel: int, way: int) -> tuple[int, int, int, int]:
 
 
 @inner
-def _seeds(net: Network, blocks: int) -> int:
-    seeds = 0
-    for block in range(blocks):
-        at = np.int64(net.blocks[block])
-        bits = _can_send(net.excess, net.flow, at, net.row, net.smooth)
-        while bits:
-            net.queue[seeds] = at + np.int64(trailing_zeros(bits))
-            seeds += 1
-            bits &= bits - np.uint64(1)
+def _stir(net: Network, value: bool) -> None:
+    for block in range(len(net.stirred)):
+        net.stirred[block] = value
+
+
+@inner
+def _seeds(net: Network) -> int:
+    """Queue the pixels that can send, in the blocks that are due, and return their number."""
+    seeds, across = 0, net.row // BLOCK
+    for first in range(across, len(net.used) - across, BLOCK):
+        due = _are_due(net.holding, net.stirred, first, across)
+        while due:
+            at = (first + np.int64(trailing_zeros(due))) * BLOCK
+            due &= due - np.uint64(1)
+            bits = _can_send(net.excess, net.flow, at, net.row, net.smooth)
+            while bits:
+                net.queue[seeds] = at + np.int64(trailing_zeros(bits))
+                seeds += 1
+                bits &= bits - np.uint64(1)
     return seeds
 
 
@@ -128,22 +151,25 @@ def _pull(net: Network, seeds: int, length: int) -> None:
             net.excess[neighbour] -= amount
             need -= amount
         net.excess[pixel] = -need
-        net.used[pixel // BLOCK] = True
+        net.used[pixel // BLOCK] = net.stirred[pixel // BLOCK] = True
 
 
 @kernel
 def solve(net: Network, mask: NDArray[np.uint8]) -> None:
     """Send all the flow that can be sent, going on from the flow there is, and mark the smallest minimiser."""
-    blocks = 0
     for at in range(net.row, len(net.excess) - net.row, BLOCK):
-        net.blocks[blocks] = at
-        blocks += _has_excess(net.excess, at) != 0
+        net.holding[at // BLOCK] = _has_excess(net.excess, at) != 0
+    is_everywhere = True
+    _stir(net, True)
     while True:
-        seeds = _seeds(net, blocks)
+        seeds = _seeds(net)
         length, found = _search(net, seeds)
-        if not found:
+        if is_everywhere and not found:
             break
-        _pull(net, seeds, length)
+        is_everywhere = not found
+        _stir(net, is_everywhere)
+        if found:
+            _pull(net, seeds, length)
     for at in range(0, len(mask), BLOCK):
         _mark_excess(net.excess, at, mask)
     for k in range(seeds, length):
