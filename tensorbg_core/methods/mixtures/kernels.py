@@ -23,6 +23,7 @@ COMPONENTS = 3
 PRIOR_FRAMES = 30  # a new component's covariance counts as this many observations
 LEAST_WEIGHT = 1e-9  # below this a component is dropped, long before its weight becomes a slow subnormal number
 NEGLIGIBLE = 1e-9  # in units of the prior. Smaller entries, which arise on a constant pixel, are set to zero
+SURELY = 0.999  # a margin far above rounding, within which the shortcut for usual blocks is not taken
 FLUSH_EVERY = 64  # frames; too few for anything to decay from NEGLIGIBLE to subnormal
 
 WEIGHT, COUNT, VARIANCE, MEAN = range(4)  # planes of a component; the precision follows the mean
@@ -109,10 +110,12 @@ def _reweigh(components: Sequence[Memory], rate: Lanes, matched: Sequence[Lanes]
 
 @unrolled()
 def _is_unusual(space: FlatSpace, rules: MixtureRules, state: Memory, scratch: Memory) -> Lanes:
-    """Find the lanes that need all components. In the others, the first is the whole background and it matches."""
-    components, results = _components(space, state, scratch)
-    leads = reduce(and_, _ranks(components)[0][1:], components[0][WEIGHT] >= rules.background)
-    return ~(leads & (results[0][DISTANCE] >= 0) & (results[0][DISTANCE] < rules.gate))
+    """Find the lanes that may need all components. In the others, the first is the whole background and it matches."""
+    (first, *others), (result, *_) = _components(space, state, scratch)
+    lead, spread, distance = first[WEIGHT] * first[WEIGHT] * SURELY, first[VARIANCE], result[DISTANCE]
+    margins = [lead * other[VARIANCE] - other[WEIGHT] * other[WEIGHT] * spread for other in others]
+    margins += [first[WEIGHT] - rules.background, rules.gate * SURELY - distance, distance]  # The last passes NaN on.
+    return ~(reduce(minimum, margins) >= 0)
 
 
 @unrolled()
@@ -124,7 +127,7 @@ def _decide_usual(
     yes = rate.like(1) > 0
     scores.at(x).store(log_score(results[0][DISTANCE] / rules.threshold))
     _reweigh(components, rate, [yes] + [~yes] * (COMPONENTS - 1), [~yes] * COMPONENTS)
-    results[0][MATCHED], results[0][STARTED] = yes, ~yes
+    results[0][MATCHED] = yes
 
 
 @unrolled()
@@ -229,23 +232,23 @@ def _learn(
         _embed(space, rules, x[t])
     for t in range(len(schedule.rates)):
         # The branches skip only work that would change no lane.
-        involved = COMPONENTS
-        for k in range(COMPONENTS):
-            if _is_alive(space, state[k]):
-                _measure(space, rules, state[k], x[t], scratch[k])
-            if k == 0 and not _is_unusual(space, rules, state, scratch):
-                involved = 1
-                break
-        if involved == 1:
-            _decide_usual(space, rules, schedule.rates[t], state, scratch, scores[t], at)
+        rate, axis = schedule.rates[t], schedule.axes[t]
+        _measure(space, rules, state[0], x[t], scratch[0])
+        if _is_unusual(space, rules, state, scratch):
+            for k in range(1, COMPONENTS):
+                if _is_alive(space, state[k]):
+                    _measure(space, rules, state[k], x[t], scratch[k])
+            _decide(space, rules, rate, state, scratch, scores[t], at)
+            for k in range(COMPONENTS):
+                if _is_set(space, scratch[k, MATCHED]):
+                    _absorb(space, rules, rate, state[k], scratch[k], scratch[COMPONENTS])
+                    _reshape(space, rules, axis, state[k], scratch[COMPONENTS])
+                if _is_set(space, scratch[k, STARTED]):
+                    _start(space, state[k], x[t], scratch[k])
         else:
-            _decide(space, rules, schedule.rates[t], state, scratch, scores[t], at)
-        for k in range(involved):
-            if _is_set(space, scratch[k, MATCHED]):
-                _absorb(space, rules, schedule.rates[t], state[k], scratch[k], scratch[COMPONENTS])
-                _reshape(space, rules, schedule.axes[t], state[k], scratch[COMPONENTS])
-            if _is_set(space, scratch[k, STARTED]):
-                _start(space, state[k], x[t], scratch[k])
+            _decide_usual(space, rules, rate, state, scratch, scores[t], at)
+            _absorb(space, rules, rate, state[0], scratch[0], scratch[COMPONENTS])
+            _reshape(space, rules, axis, state[0], scratch[COMPONENTS])
         if schedule.flushes[t]:
             for k in range(COMPONENTS):
                 for plane in range(MEAN, state.shape[1]):
