@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from tensorbg_core.image.packed_masks import Mask
 from tensorbg_core.image.tiles import Box
@@ -60,10 +59,12 @@ class FieldGrid(NamedTuple):
 
     def hidden_points(self, ignored: Mask, reach: int) -> Mask:
         """Find the points that may depend on an ignored pixel, if a pixel's tensor looks `reach` pixels around it."""
+        from scipy.ndimage import maximum_filter  # It is slow to import, and most runs ignore no region.
+
         # Video shares chroma between pixels, and converting it to RGB interpolates. That carries a colour up to 8
         # pixels, or further where a smaller recording has been enlarged to the size of the frame.
         bleed = max(8, max(self.frame_shape) // 120)
-        near: Mask = ndimage.maximum_filter(ignored, 2 * (self.radius + reach + bleed) + 1)
+        near: Mask = maximum_filter(ignored, 2 * (self.radius + reach + bleed) + 1)
         return near[:: self.stride, :: self.stride].copy()
 
     def finish(self, field: Field, hidden: Mask, epsilon: float) -> Field:
@@ -84,9 +85,14 @@ def blurred(field: NDArray[np.floating], visible: Mask) -> NDArray[np.float64]:
     """Average the visible points with binomial weights over 3x3 points, which makes the squares a smooth window."""
     weights = visible[..., None].astype(np.float64)
     sums = np.where(visible[..., None], field, 0).astype(np.float64)
-    for axis in 0, 1:
-        sums, weights = (ndimage.correlate1d(each, [1, 2, 1], axis, mode="constant") for each in (sums, weights))
-    return sums / np.maximum(weights, 1)
+    return _binomial_sums(sums) / np.maximum(_binomial_sums(weights), 1)
+
+
+def _binomial_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Weigh each point and its neighbours by 1, 2, 1 along the first two axes. SciPy's filter is slow to import."""
+    padded = np.pad(values, ((1, 1), (1, 1), (0, 0)))
+    down = 2 * padded[1:-1] + (padded[:-2] + padded[2:])
+    return 2 * down[:, 1:-1] + (down[:, :-2] + down[:, 2:])
 
 
 def _rounded(field: NDArray[np.float64], epsilon: float) -> Field:

@@ -5,7 +5,6 @@ line, with steps and sizes that grow together as it comes nearer, and others tak
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from tensorbg_core.tracking.assignment import assign
 from tensorbg_core.tracking.columns import Floats, Integers, centres, ranges
@@ -37,6 +36,8 @@ def likely_successors(steps: Integers, seconds: Floats, boxes: Floats, areas: Fl
         costs += best
     if not len(chosen := assign(earlier, later, costs, WORST)):
         return successors
+    from scipy.spatial import KDTree  # It is slow to import, and footage at a usual rate never gets here.
+
     moves = (points[later] - points[earlier]) / np.sqrt(sizes[earlier] * sizes[later])[:, None]
     places = (points[earlier] + points[later]) / 2 / np.median(sizes[earlier[chosen]])
     habits = np.hstack([places / SAME_PLACE, np.arcsinh(moves) / SAME_STEP])

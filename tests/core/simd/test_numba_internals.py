@@ -68,6 +68,26 @@ def test_loading_a_kernel_does_not_set_up_the_compiler(monkeypatch):
     assert halve(3) == 1.5
 
 
+LOADING = """
+import sys
+import numpy as np
+from numba import njit
+from tensorbg_core.simd.compiler import kernel
+
+middle = kernel(lambda values: values[1:][0])
+assert middle(np.arange(3)) == 1
+print(len(middle.stats.cache_hits), "numba.np.arrayobj" in sys.modules)
+assert njit(lambda values: middle(values) + 1)(np.arange(3)) == 2
+"""
+
+
+def test_a_new_process_loads_a_kernel_alone_and_can_compile_a_caller(tmp_path):
+    (program := tmp_path / "program.py").write_text(LOADING)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = [subprocess.check_output([sys.executable, program], env=environment, text=True) for _ in range(2)]
+    assert printed == ["0 True\n", "1 False\n"]
+
+
 def test_a_change_in_what_a_kernel_calls_compiles_it_again():
     hits = []
     for source_hash in "old", "old", "new":
