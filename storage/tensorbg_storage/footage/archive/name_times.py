@@ -272,6 +272,7 @@ def _ambiguity(best: Candidate, rival: Candidate, witnesses: Witnesses) -> Undec
         is_plausible = len({one.hour for one, _ in pairs}) == 1 and max(other.second for _, other in pairs) > 30
     else:
         is_end = all(later % 86_400 <= LONGEST_FILE_SECONDS for later in seconds)
+        is_end &= texts[0].isdigit() == texts[1].isdigit() and bool(_steps(best))  # It is spelt alike, and starts vary.
         is_plausible = not is_end and len({other.time() for _, other in pairs}) > 1 and any(b.hour for _, b in pairs)
     if not is_plausible:
         return None

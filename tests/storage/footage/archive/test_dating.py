@@ -69,6 +69,7 @@ def test_the_witnesses_find_the_time_among_other_numbers(tmp_path, names, witnes
     ("names", "modified", "told"),
     [
         (["20260314_101112_140509.mkv", "20260314_093011_142540.mkv"], False, "is ambiguous .*--time-format"),
+        (["20260314_131112_14-05-09.mkv", "20260314_133011_14-25-40.mkv"], False, "is ambiguous .*--time-format"),
         (["2026-03-14/1207.mkv", "2026-03-14/1208.mkv"], False, "may be a counter.*--time-from"),
         (["2026-03-14/1207.mkv", "2026-03-14/1259.mkv"], True, "disagree with their modification times.*--time-from"),
         (["01-03-2026_14-05-09.mkv"], False, r"ambiguous \(01 March 2026 or 03 January 2026\); give --time-format"),
