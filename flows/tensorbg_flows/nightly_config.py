@@ -18,7 +18,7 @@ from tensorbg_storage.regions import KEYS, read_drawings
 
 SILENT_HOURS = 24
 # Every other key is an option of `run`.
-NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours", "label", "notify", "report")
+NIGHTLY_KEYS = ("cameras", "schedule", "sources", "output", "silent_hours", "triggered", "label", "notify", "report")
 CAMERA = "{camera}"
 
 
@@ -31,6 +31,7 @@ class CameraConfig:
     notify: tuple[NotifyRule, ...] = ()
     page: str | None = None  # the path of its morning report, which may hold {date}
     is_one_day: bool = False  # If so, this run says nothing of whether the camera as a whole has recovered.
+    is_triggered: bool = False  # It records only when something moves, and so watches between its clips too.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class MorningReport:
 
     path: str  # It may hold {date}.
     stores: dict[str, str]  # the template of each camera's stores, by its name
+    triggered: frozenset[str] = frozenset()  # the names of those that record only when something moves
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,8 @@ def _pages(cameras: list[CameraConfig]) -> list[MorningReport]:
             raise TensorbgError(
                 f"the cameras of the report {path} differ in their time zones; put {CAMERA} in its path"
             )
-        pages.append(MorningReport(path, {camera.name: camera.request.store for camera in sharing}))
+        triggered = frozenset(camera.name for camera in sharing if camera.is_triggered)
+        pages.append(MorningReport(path, {camera.name: camera.request.store for camera in sharing}, triggered))
     return pages
 
 
@@ -142,6 +145,8 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
         silent_hours = table.pop("silent_hours", SILENT_HOURS)
         if isinstance(silent_hours, bool) or not isinstance(silent_hours, int | float) or not silent_hours >= 0:
             raise TensorbgError(f"silent_hours={silent_hours}: give a number of hours, or 0 for never")
+        if not isinstance(triggered := table.pop("triggered", False), bool):
+            raise TensorbgError(f"triggered = {triggered!r}: give true or false, without quotes")
         notify, label = table.pop("notify"), _model(table.pop("label", False), folder)
         page = _page_path(table.pop("report", False), name, folder)
         if run_only := table.keys() & {"overwrite", "prefect", "start"}:
@@ -154,7 +159,8 @@ def _camera(name: str, table: dict[str, Any], folder: Path) -> CameraConfig:
         _ = request.options.clock  # This raises if the options for times are wrong.
     except TensorbgError as error:
         raise TensorbgError(f"camera {name}: {error}") from None
-    return CameraConfig(name, replace(request, keeps_settings=True, camera=name), silent_hours, label, notify, page)
+    request = replace(request, keeps_settings=True, camera=name)
+    return CameraConfig(name, request, silent_hours, label, notify, page, is_triggered=triggered)
 
 
 def _model(given: object, folder: Path) -> bool | str:

@@ -17,7 +17,7 @@ def write_morning_report(page: MorningReport) -> str:
     It begins on the day before, so that it shows all of the night. After missed nights it begins on the day of the
     last page.
     """
-    if not (results := camera_results(page.stores)):
+    if not (results := camera_results(page.stores, page.triggered)):
         return "There is no morning report, because nothing has been stored yet."
     days = stored_days(results.cameras)
     # One file from a recorder whose clock was years ahead must not hold the report at that day.

@@ -17,7 +17,7 @@ from stores import blocks, write_store
 from stores_with_footage import store_of
 from tensorbg import nightly as steps
 from tensorbg.cli.nightly import run_once
-from tensorbg.nightly import messages
+from tensorbg.nightly import messages, morning_report
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL, TensorbgError
 from tensorbg_flows.config.notifications import read_rules
 from tensorbg_flows.nightly_config import read_nightly
@@ -202,6 +202,16 @@ def test_after_missed_nights_the_report_begins_with_the_last_one(tmp_path):
     assert told == ["gate/2026-03-03.html, with 2 events", "gate/2026-03-05.html, with 3 events"]
 
 
+def test_the_report_counts_the_time_between_the_clips_of_a_triggered_camera(tmp_path, monkeypatch):
+    write_day(tmp_path, "2026-03-01", "12:00:00", "13:00:00")
+    shutil.copytree(tmp_path / "out/gate", tmp_path / "out/yard")
+    yard = '[cameras.yard]\nsources = "in"\noutput = "out/yard"\ntriggered = false'
+    [page] = configured(tmp_path, yard, "report = true\ntriggered = true").pages
+    monkeypatch.setattr(morning_report, "write_report", lambda results, _: results.activity())
+    observed = morning_report.write_morning_report(page).groupby("camera").seconds_observed.sum()
+    assert observed.to_dict() == {"gate": 3603, "yard": 6}
+
+
 @pytest.mark.parametrize(
     ("text", "told"),
     [
@@ -216,6 +226,8 @@ def test_after_missed_nights_the_report_begins_with_the_last_one(tmp_path):
         ('notify = [{to = "URL"}, {to = "URL", label = "URL"}]', "notify number 2"),
         ('report = "s3://bucket/a.html"', "on a disk"),
         ("label = 1", "give true"),
+        ('triggered = "no"', "true or false"),
+        ("trigger = true", "did you mean 'triggered'"),
     ],
 )
 def test_a_mistake_is_named_without_the_address(tmp_path, text, told):
