@@ -38,6 +38,7 @@ from tensorbg.queries.tracks.counts import (
     joined_passages,
     line_passages,
     movement_passages,
+    warn_of_slow_frames,
 )
 from tensorbg.queries.tracks.loading import batches_of, warn_of_empty_answer
 from tensorbg.queries.tracks.selection import Selected, TrackFilter
@@ -491,6 +492,7 @@ class Results(TensorMethods):
         duration(interval or 0, "interval")  # A mistake should be reported before the stores are read.
         tallies = []
         for camera in cameras:
+            warn_of_slow_frames(camera, self.span)
             batches = [(span, passages_of(chosen.select(camera, span))) for span in batches_of(camera, self.span)]
             tallies.append(Tally(camera, observed_runs(camera, self.span), joined_passages(batches)))
             if not any(map(len, tallies[-1].passages.values())):

@@ -11,7 +11,14 @@ from tensorbg.queries.questions.activity import extent_of
 from tensorbg.queries.questions.event_rules import EventRules
 from tensorbg.queries.regions import QueryRegions
 from tensorbg.queries.results import Results
-from tensorbg.queries.tracks.counts import LINE_KEYS, Tally, count_table, line_passages, start_passages
+from tensorbg.queries.tracks.counts import (
+    LINE_KEYS,
+    Tally,
+    count_table,
+    line_passages,
+    start_passages,
+    warn_of_slow_frames,
+)
 from tensorbg.queries.tracks.selection import TrackFilter
 from tensorbg.render.outputs import PAGE_SUFFIXES, checked_file, recorded_footage, writing
 from tensorbg.report.charts import count_bars, hours, timeline
@@ -71,6 +78,8 @@ def write_report(
     chosen, scenes, tallies, objects = TrackFilter(regions, parsed, "foot"), [], [], 0
     for camera, found in findings:
         selected = chosen.select(camera, span)
+        if lines.names(camera):
+            warn_of_slow_frames(camera, span)
         passages = line_passages(selected, chosen, lines) if lines.names(camera) else start_passages(selected)
         tallies.append(Tally(camera, found.observed, passages))
         objects += len(selected.numbers)

@@ -19,9 +19,11 @@ from tensorbg.queries.tracks.presence import anchor_stays
 from tensorbg.queries.tracks.selection import Selected, TrackFilter
 from tensorbg.queries.tracks.table import STILL, track_directions
 from tensorbg_core.tracking.columns import Integers
+from tensorbg_storage.footage.timing import SECOND
 
 LINE_KEYS, MOVEMENT_KEYS = ("line", "direction"), ("origin", "destination")
 NEVER = np.iinfo(np.int64).max
+SLOW_PERIOD = 0.55 * SECOND  # between frames. This leaves room for the jitter of two frames a second.
 
 Passages = dict[tuple[str, str], Integers]  # the times of what is counted, by line and direction or by two regions
 
@@ -32,6 +34,17 @@ class Tally(NamedTuple):
     camera: StoredCamera
     observed: list[FrameRun]
     passages: Passages
+
+
+def warn_of_slow_frames(camera: StoredCamera, span: range) -> None:
+    """Tell the user if the frames of a store are too far apart for fast objects to be followed."""
+    for reader, indices in camera.readers(span):
+        if len(indices) > 1 and np.median(np.diff(reader.times[indices.start : indices.stop])) > SLOW_PERIOD:
+            camera.warn(
+                f"Camera {camera.name} has fewer than two frames a second, so its counts may be far too low: fast "
+                "objects such as vehicles cannot be followed. Record more frames a second, or raise any --sample-fps"
+            )
+            return
 
 
 def line_passages(selected: Selected, chosen: TrackFilter, lines: QueryLines) -> Passages:

@@ -107,6 +107,14 @@ def test_solid_objects_give_the_events_that_their_masks_give(street, options):
     pd.testing.assert_frame_equal(results.events(region, **options)[names], of_masks[names])
 
 
+@pytest.mark.parametrize(("rate", "is_told"), [(1, True), (2, False)])
+def test_counts_of_slow_frames_come_with_a_warning(tmp_path, caplog, rate, is_told):
+    files = [("2026-03-01T08:00", 30), ("2026-03-01T09:00", 30)]  # The gap does not make the frames slow.
+    store = write_store(tmp_path / "slow.zarr", walking(60, (0, 20, 4)), files, rate=rate)
+    tensorbg.open_results(store).counts(GATE)
+    assert ("may be far too low" in caplog.text) == is_told
+
+
 def test_an_empty_answer_says_what_was_set_aside(street, caplog):
     quiet = tensorbg.open_results(street, since=12, until=28)
     for question in quiet.events, quiet.tracks, lambda: quiet.counts(GATE):
