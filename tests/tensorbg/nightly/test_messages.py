@@ -207,7 +207,7 @@ def test_the_report_counts_the_time_between_the_clips_of_a_triggered_camera(tmp_
     shutil.copytree(tmp_path / "out/gate", tmp_path / "out/yard")
     yard = '[cameras.yard]\nsources = "in"\noutput = "out/yard"\ntriggered = false'
     [page] = configured(tmp_path, yard, "report = true\ntriggered = true").pages
-    monkeypatch.setattr(morning_report, "write_report", lambda results, _: results.activity())
+    monkeypatch.setattr(morning_report, "write_report", lambda results, _: results.activity(region="door"))
     observed = morning_report.write_morning_report(page).groupby("camera").seconds_observed.sum()
     assert observed.to_dict() == {"gate": 3603, "yard": 6}
 
