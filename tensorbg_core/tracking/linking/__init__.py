@@ -35,7 +35,7 @@ def link(blobs: Blobs, clock: FrameTimes, shape: tuple[int, int]) -> Columns:
         sightings = fuse_pieces(sightings, tracklets)
         tracklets = find_tracklets(sightings)
     is_crowd = find_crowds(sightings, tracklets)
-    rows = fill(sightings, tracklets, is_crowd, match(sightings, tracklets, is_crowd, shape))
+    rows = fill(sightings, tracklets, is_crowd, match(sightings, tracklets, is_crowd, shape), shape)
 
     boxes = rows.pop("box")
     corners = np.floor(boxes[:, :2] + 0.5)

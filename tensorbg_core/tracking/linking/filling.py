@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.tracking.columns import Columns, Flags, Floats, Integers, centres, extents, ranges
-from tensorbg_core.tracking.linking.matching import Links
+from tensorbg_core.tracking.linking.matching import EDGE, HIDDEN_SECONDS, Links, find_ends
 from tensorbg_core.tracking.linking.tracklets import Sightings, Tracklets, components
 
 UNSEEN_SHARE = 2  # A track goes on in another's crowd for at most this many times as long as it was seen alone.
@@ -21,7 +21,7 @@ class _Placed(NamedTuple):
     boxes: Floats
 
 
-def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links) -> Columns:
+def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links, shape: tuple[int, int]) -> Columns:
     """Return the `track`, `step`, `box`, `area`, `blob`, `seen` and `alone` of each track in each of its frames.
 
     Rows are in order of track and time. `blob` is the one that the box lies in, or -1 while the track is hidden;
@@ -30,7 +30,7 @@ def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links) 
     track_of = components(len(tracklets), links.earlier, links.later)
     is_taken = np.zeros(len(tracklets), bool)
     is_taken[links.crowds] = True
-    extensions = list(_extensions(blobs, tracklets, is_crowd, links, track_of, is_taken))
+    extensions = list(_extensions(blobs, tracklets, is_crowd, links, track_of, is_taken, shape))
     own = np.flatnonzero(~is_taken[tracklets.of_blob])
     placed = [_Placed(track_of[tracklets.of_blob[own]], own, blobs.boxes[own]), *extensions]
     rows = _interpolated(blobs, _Placed(*map(np.concatenate, zip(*placed, strict=True))))
@@ -49,7 +49,13 @@ def fill(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links) 
 
 
 def _extensions(
-    blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, links: Links, track_of: Integers, is_taken: Flags
+    blobs: Sightings,
+    tracklets: Tracklets,
+    is_crowd: Flags,
+    links: Links,
+    track_of: Integers,
+    is_taken: Flags,
+    shape: tuple[int, int],
 ) -> Iterator[_Placed]:
     """Carry on the tracks that come from a crowd, or end in one, and mark those crowds in `is_taken`."""
     frames_seen = np.bincount(track_of, tracklets.lengths)[track_of].astype(np.int64)
@@ -58,10 +64,12 @@ def _extensions(
         crowds_of: dict[int, list[int]] = defaultdict(list)
         for tracklet, crowd in zip(near[is_crowd[far]].tolist(), far[is_crowd[far]].tolist(), strict=True):
             crowds_of[tracklet].append(crowd)
+        velocities = find_ends(blobs, tracklets, at_first=direction < 0).velocities
         loose = np.setdiff1d(near[is_crowd[far] & ~is_crowd[near]], linked)
         for single in loose[np.argsort(-frames_seen[loose], kind="stable")].tolist():
-            box = blobs.boxes[_blobs_of(tracklets, single)[::direction][-1]]
-            tracklet, allowed = single, UNSEEN_SHARE * frames_seen[single]
+            last = _blobs_of(tracklets, single)[::direction][-1]
+            box, tracklet, allowed = blobs.boxes[last], single, UNSEEN_SHARE * frames_seen[single]
+            parts = []
             while tracklet in crowds_of:
                 choices = {crowd: _blobs_of(tracklets, crowd)[::direction] for crowd in crowds_of[tracklet]}
                 overlaps = {crowd: _overlap(box, blobs.boxes[inside[0]]) for crowd, inside in choices.items()}
@@ -71,9 +79,36 @@ def _extensions(
                     allowed -= len(inside)
                     if allowed < 0:
                         break
-                is_taken[tracklet], boxes = True, _carried(box, blobs.boxes[inside])
-                yield _Placed(np.full(len(inside), track_of[single]), inside, boxes)
-                box = boxes[-1]
+                parts.append(
+                    _Placed(np.full(len(inside), track_of[single]), inside, _carried(box, blobs.boxes[inside]))
+                )
+                box = parts[-1].boxes[-1]
+            if not parts:
+                continue
+            carried = _Placed(*map(np.concatenate, zip(*parts, strict=True)))
+            if not (leaving := _way_out(blobs, last, velocities[single], carried, shape)):
+                is_taken[tracklets.of_blob[carried.blob]] = True
+            yield leaving or carried
+
+
+def _way_out(blobs: Sightings, last: int, velocity: Floats, carried: _Placed, shape: tuple[int, int]) -> _Placed | None:
+    """Return a track's steady course from its `last` blob, if that leaves the frame and its crowds would turn it back.
+
+    Such a track is a car that goes out of view behind an oncoming bus. Backwards in time, it is one that comes in so.
+    """
+    box, size, elapsed = blobs.boxes[last], np.array(shape[::-1]), blobs.seconds[carried.blob] - blobs.seconds[last]
+    course = box + np.tile(velocity, 2) * elapsed[:, None]
+    points, crowds = centres(course), blobs.boxes[carried.blob]
+    is_outside = (np.minimum(points, size - points) < EDGE * size).any(axis=1)
+    outside = np.flatnonzero(is_outside & (np.abs(elapsed) <= HIDDEN_SECONDS))
+    if not len(outside) or not velocity.any():
+        return None
+    stop, heading = outside[0], np.sign(elapsed[0]) * velocity / np.linalg.norm(velocity)
+    is_turned_back = (centres(box) - centres(carried.boxes[-1])) @ heading > np.sqrt(extents(box).prod())
+    if not is_turned_back or ((points < crowds[:, :2]) | (points > crowds[:, 2:]))[:stop].any():
+        return None
+    boxes = _moved_inside(course[:stop].clip(0, np.tile(size, 2)), crowds[:stop])
+    return _Placed(carried.track[:stop], carried.blob[:stop], boxes)
 
 
 def _blobs_of(tracklets: Tracklets, tracklet: int) -> Integers:

@@ -53,7 +53,7 @@ def find_crowds(blobs: Sightings, tracklets: Tracklets) -> Flags:
 
 def match(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, shape: tuple[int, int]) -> Links:
     """Choose the successors of the singles so that the sum of the costs is least."""
-    heads, tails = _ends(blobs, tracklets, at_first=True), _ends(blobs, tracklets, at_first=False)
+    heads, tails = find_ends(blobs, tracklets, at_first=True), find_ends(blobs, tracklets, at_first=False)
     source, node, previous = _routes(tracklets, is_crowd)
     exits = np.flatnonzero(~is_crowd[node])
     hidden = np.stack(_reappearances(blobs, tracklets, heads, tails, is_crowd))
@@ -71,7 +71,8 @@ def match(blobs: Sightings, tracklets: Tracklets, is_crowd: Flags, shape: tuple[
     return Links(earlier[chosen], later[chosen], source[ridden], node[ridden])
 
 
-def _ends(blobs: Sightings, tracklets: Tracklets, at_first: bool) -> Ends:
+def find_ends(blobs: Sightings, tracklets: Tracklets, at_first: bool) -> Ends:
+    """Measure each tracklet at its first blob, or at its last."""
     seconds, boxes = blobs.seconds[tracklets.order], blobs.boxes[tracklets.order]
     periods = (seconds[tracklets.lasts] - seconds[tracklets.firsts]) / np.maximum(tracklets.lengths - 1, 1)
     reach = np.minimum(np.ceil(END_SECONDS / np.maximum(periods, 1e-6)).astype(np.int64), tracklets.lengths - 1)

@@ -154,6 +154,15 @@ def test_a_vehicle_that_leaves_does_not_come_back_as_the_next_one_in_the_other_l
     assert journeys(objects(masks, look=lambda n, box: 0)) == [(5, 190), (220, 5)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_car_that_leaves_behind_an_oncoming_bus_is_not_carried_back_with_it(order):
+    masks = draw(70, lambda n: (8 * n, 68, 30, 16), lambda n: (340 - 5 * n, 40, 80, 30))
+    rows = linked(masks[::order])
+    car = take(rows, rows["track"] == rows["track"][rows["bottom"] - rows["top"] == 16][0])
+    assert np.abs(car["left"] - 8 * np.arange(70)[::order][car["index"]]).max() <= 8
+    assert len(objects(masks[::order])["reason"]) == 2
+
+
 def test_a_speck_is_no_piece_of_someone_far_from_it_who_later_leaves_the_frame():
     masks = draw(83, lambda n: (160 - 2 * n - n // 8, 20, 14, 40), lambda n: (110, 94, 5, 4) if 20 <= n < 23 else None)
     rows = linked(masks)
