@@ -13,6 +13,7 @@ from tensorbg.queries.changes.series import Sample, Series, sampled, series_of
 from tensorbg.queries.questions.area import bounding_box
 from tensorbg.queries.questions.events import observed_runs, valid_runs
 from tensorbg.queries.regions import QueryRegions
+from tensorbg.queries.times import clock_text, length_text
 from tensorbg.queries.tracks.loading import CameraTracks
 from tensorbg.queries.tracks.presence import box_stays
 from tensorbg_core.changes.scene import LEAST_AGE, LEAST_VOTES, Candidate, Kind
@@ -20,6 +21,7 @@ from tensorbg_core.changes.watcher import Watcher
 from tensorbg_core.errors import TensorbgError
 from tensorbg_core.image.tiles import Box
 from tensorbg_core.regions import Mask
+from tensorbg_core.tracking.columns import Integers
 from tensorbg_storage.footage.timing import SECOND
 
 HOUR = 3600 * SECOND
@@ -66,7 +68,7 @@ class ChangeFinder:
         lasting = self.usual_lasting if lasting is None else lasting
         changes: list[Change] = []
         watcher, previous = Watcher(lasting, sensitivity), None
-        for series, places in self._samples(max(lasting // SAMPLES_WHILE_LASTING, 1)):
+        for series, places in self._samples(_step(lasting)):
             if previous and not series.continues(previous):
                 watcher = Watcher(lasting, sensitivity)
             previous = series
@@ -78,10 +80,30 @@ class ChangeFinder:
         within = (each for each in changes if each.before_time < self._span.stop and each.after_time > self._span.start)
         return sorted(within, key=lambda change: (change.before_time, change.box))
 
+    def warn_of_late_changes(self, lasting: int | None) -> None:
+        """If the time range reaches the end of the footage, tell the user from when a change cannot show yet."""
+        lasting = self.usual_lasting if lasting is None else lasting
+        times = self._times(_step(lasting))
+        if len(times) < LEAST_AGE + LEAST_VOTES:  # `find` has said so.
+            return
+        lasted = times[: len(times) - LEAST_VOTES + 1]
+        if (latest := int(lasted[lasted <= times[-1] - lasting].max(initial=times[0]))) < self._span.stop:
+            since = clock_text(self._camera.calendar.shown([latest])[0])
+            self._camera.warn(
+                f"For camera {self._camera.name}, a change after {since} would not be listed yet: it must stay for "
+                f"{length_text(lasting)} and show in three stored pictures. Ask again when there is more footage, "
+                "or give a shorter --min-duration"
+            )
+
+    def _times(self, step: int) -> Integers:
+        """Return the time of the first snapshot in each `step`, as far around the time range as they are looked for."""
+        everything = range(self._span.start - REACH, self._span.stop + REACH)
+        parts = (series.times[places] for series, places in sampled(self._series, everything, step))
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
     def _samples(self, step: int) -> list[Sample]:
         """Choose the snapshots of the time range and of a margin around it. Raises if there are too few to compare."""
-        everything = range(self._span.start - REACH, self._span.stop + REACH)
-        times = np.concatenate([[], *(s.times[places] for s, places in sampled(self._series, everything, step))])
+        times = self._times(step)
         if len(times) < LEAST_AGE + LEAST_VOTES:
             observed_runs(self._camera, self._span)  # This warns if nothing was observed.
             if not self._series and any(self._camera.readers(self._span)):
@@ -132,6 +154,11 @@ class ChangeFinder:
             before, after = max(change.before_time, int(befores.min())), min(change.after_time, int(afters.max()))
             return replace(change, before_time=before, after_time=after)
         return change
+
+
+def _step(lasting: int) -> int:
+    """Return the time between the snapshots that are searched."""
+    return max(lasting // SAMPLES_WHILE_LASTING, 1)
 
 
 def _visits(tracks: CameraTracks, change: Change) -> Iterator[tuple[int, int, int]]:

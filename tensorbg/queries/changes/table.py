@@ -27,8 +27,10 @@ def change_table(
     lasting = None if min_duration is None else duration(min_duration, "min_duration")
     for reader, _ in camera.readers(span):  # A region that does not fit is an error even if nothing changed.
         list(regions.masks(camera, reader))
-    found = ChangeFinder(camera, regions, span).find(lasting, sensitivity)
-    changes = [change for change in found if _is_watched(change, camera, regions)]
+    finder = ChangeFinder(camera, regions, span)
+    changes = [change for change in finder.find(lasting, sensitivity) if _is_watched(change, camera, regions)]
+    if not changes:
+        finder.warn_of_late_changes(lasting)
     [before] = locate_frames(camera, [[change.before_time for change in changes]], after=False)
     [after] = locate_frames(camera, [[change.after_time for change in changes]], after=True)
     columns = {

@@ -1,6 +1,7 @@
 """Lasting changes, and the tensor methods across days, on a drawn yard."""
 
 import json
+import re
 import shutil
 import zipfile
 from fractions import Fraction
@@ -59,6 +60,15 @@ def test_regions_and_times_narrow_the_answer(night):
     assert results.changes("0,0,60,120").empty
     assert results.changes(ignore="90,60,130,90").empty
     assert results.changes(min_duration="1h").empty
+
+
+def test_an_empty_answer_says_from_when_a_change_cannot_show_yet(night, caplog):
+    results = tensorbg.open_results(night)
+    assert results.select(until="2026-03-06").changes().empty
+    assert "not be listed yet" not in caplog.text
+    assert results.changes(min_duration="15min").empty  # The footage ends sooner than that after the theft.
+    [since] = re.findall("a change after (.*) would not be listed yet", caplog.text)
+    assert FIRST_DAY + pd.Timedelta(seconds=THEFT - 600) < pd.Timestamp(since) < FIRST_DAY + pd.Timedelta(seconds=THEFT)
 
 
 def test_tensor_fields_stand_in_for_snapshots(night, tmp_path, caplog):
