@@ -4,9 +4,11 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from tensorbg_core.footage import Bytes
+from tensorbg_core.methods.lookahead.cells import Y
 from tensorbg_core.methods.lookahead.constants import GROUP, SCORE_BLOCK
 from tensorbg_core.methods.lookahead.masks import moved
 from tensorbg_core.methods.lookahead.score.evidence import Evidence, EvidenceSource
@@ -15,9 +17,13 @@ from tensorbg_core.methods.lookahead.score.network import new_inputs
 from tensorbg_core.methods.lookahead.score.network_kernels import PLANAR_RUN
 from tensorbg_core.methods.lookahead.settings import Lookahead
 from training.copies.clips import Clip, altered_clip, drawn_clip, plain_clip
-from training.scenes import UNKNOWN, Scene
+from training.scenes import FOREGROUND, UNKNOWN, Scene
 
-PLAIN_EXAMPLES = 16  # frames of each unaltered window
+PLAIN_EXAMPLES = 12  # frames of each unaltered window
+# The copies are far more crowded than real footage, so their fit often takes an object for the scene. A network that
+# sees all of those places learns to doubt clear objects. Only one clip in this many keeps its labels there.
+MISFIT_CLIPS = 4
+MISFIT_LEVELS = 3  # how much better than any picture of the scene an object must match the fitted background
 
 
 class Examples(NamedTuple):
@@ -31,8 +37,8 @@ class Examples(NamedTuple):
 class Recipe(NamedTuple):
     """Names a clip, and so seeds it."""
 
-    kind: str  # "drawn", "quiet", "close", "altered" or "plain"
-    scene: str  # empty for the first three kinds
+    kind: str  # "altered" or "plain" for a real scene, and otherwise a kind that `drawn_clip` knows
+    scene: str  # empty for drawn clips
     number: int
 
     @property
@@ -49,11 +55,25 @@ def all_planes(evidence: Evidence) -> Bytes:
     return runs.swapaxes(2, 3).reshape(rows, columns, len(PLANES))
 
 
-def examples_of(clip: Clip) -> Examples:
+def misfitted(clip: Clip, ground: Bytes) -> np.ndarray:
+    """Mark the cells in which `ground`, the Y of the fitted background, shows an object and not the scene."""
+    from_object, from_scene = np.full((2, *ground.shape), 255, np.uint8)
+    for number, labels in clip.sample_labels.items():
+        apart = cv2.blur(cv2.absdiff(clip.cells[number][Y], ground), (5, 5))
+        np.minimum(from_object, apart, out=from_object, where=labels == FOREGROUND)
+        np.minimum(from_scene, apart, out=from_scene, where=labels != FOREGROUND)
+    wrong = cv2.subtract(from_scene, from_object) > MISFIT_LEVELS
+    return cv2.dilate(cv2.medianBlur(wrong.view(np.uint8), 5), np.ones((5, 5), np.uint8)).view(np.bool_)
+
+
+def examples_of(clip: Clip, keep_misfits: bool) -> Examples:
+    """Gather the evidence for a clip. Unless `keep_misfits`, cells whose background is an object get no label."""
     samples = {number: clip.cells[number] for number in clip.schedule.samples(min(clip.labels))}
     source, found = EvidenceSource(samples, Lookahead(), clip.schedule), []
     for number, labels in clip.labels.items():
         evidence = source.evidence(number, clip.cells)
+        if not keep_misfits:
+            labels = np.where(misfitted(clip, moved(evidence.ground, evidence.shift)), UNKNOWN, labels)
         down, right = evidence.shift
         padding = [
             (0, GROUP * groups - length) for groups, length in zip(evidence.changed.shape, labels.shape, strict=True)
@@ -78,7 +98,8 @@ def make_clip(recipe: Recipe, scenes: dict[str, Scene]) -> Clip:
 def write_examples(recipe: Recipe, scenes: dict[str, Scene], folder: Path) -> None:
     """Make a clip's examples, unless they are there."""
     if not (folder / f"{recipe.name}.{Examples._fields[-1]}.npy").exists():
-        for field, array in examples_of(make_clip(recipe, scenes))._asdict().items():
+        examples = examples_of(make_clip(recipe, scenes), keep_misfits=recipe.number % MISFIT_CLIPS == 0)
+        for field, array in examples._asdict().items():
             np.save(folder / f"{recipe.name}.{field}.npy", array)
 
 

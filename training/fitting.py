@@ -98,11 +98,14 @@ def fit(scorer: Scorer, crops: Crops, steps: int, rate: float, small_bonus: floa
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 50, 1 - step / steps))
         for optimiser in optimisers
     ]
+    has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))  # it saves a third of the time
     losses, start = [], time.process_time()
     for step in range(1, steps + 1):
         planes, labels, changed = crops.batch()
         scored = scored_blocks(changed)
-        loss = loss_of(scorer(planes, scored), labels, scored, small_bonus)
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16):
+            odds = scorer(planes, scored)
+        loss = loss_of(odds.float(), labels, scored, small_bonus)
         scorer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(scorer.parameters(), 1, foreach=True)

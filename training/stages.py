@@ -1,7 +1,7 @@
 """The stages of training. Each keeps its result in the work folder, and is skipped if that is there.
 
 A network first learns from drawn clips alone, so all folds of the cross-validation can share that stage. It then goes
-on with real scenes, altered and plain, with quiet drawn clips, and with the first ones too.
+on with real scenes, altered and plain, and with the drawn clips too.
 """
 
 import json
@@ -23,18 +23,13 @@ from training.fitting import Crops, fit
 from training.network import Scorer, to_integers
 from training.scenes import FOREGROUND, Scene, find_scenes
 
-DRAWN_CLIPS, QUIET_CLIPS, CLOSE_CLIPS = 1200, 300, 150
-ALTERED_CLIPS, PLAIN_CLIPS = 36, 4  # of each scene
-FIRST_STEPS, FIRST_RATE = 15_000, 0.015
-SECOND_STEPS, SECOND_RATE = 2600, 0.006
+DRAWN_CLIPS = {"drawn": 1200, "quiet": 380, "close": 100, "sunny": 150, "lingering": 220}  # of each kind
+ALTERED_CLIPS, PLAIN_CLIPS = 38, 5  # of each scene
+FIRST_STEPS, FIRST_RATE = 16_000, 0.015
+SECOND_STEPS, SECOND_RATE = 9000, 0.008
 SMALL_BONUS = 9  # see `loss_of`; only the second stage has it
-SHARES = {
-    "drawn": 0.2,
-    "quiet": 0.17,
-    "close": 0.08,
-    "altered": 0.37,
-    "plain": 0.18,
-}  # of the crops in the second stage
+# The shares of the crops that come from each kind of clip. The first stage has no real scenes.
+SHARES = {"drawn": 0.26, "quiet": 0.13, "close": 0.03, "sunny": 0.04, "lingering": 0.06, "altered": 0.34, "plain": 0.14}
 RARELY = 0.25  # how often the clips of the next two kinds are used, against others
 ENOUGH_FRAMES = 20  # clips of a scene with fewer labelled frames are much alike
 OVERCROWDED = 0.3  # where objects cover more of a small clip, the background often cannot be fitted
@@ -84,7 +79,7 @@ class Training:
         with pool() as workers:
             list(workers.map(self.make_examples, _in_parts(self.drawn_recipes())))
             first = workers.submit(self.first_stage)
-            list(workers.map(self.make_examples, [*map(self.real_recipes, self.folds), self.quiet_recipes()]))
+            list(workers.map(self.make_examples, map(self.real_recipes, self.folds)))
             first.result()
             return list(workers.map(self.second_stage, held_out))
 
@@ -93,11 +88,9 @@ class Training:
         return sorted({scene.fold for scene in self.scenes.values()})
 
     def drawn_recipes(self) -> list[Recipe]:
-        return [Recipe("drawn", "", number) for number in range(self._scaled(DRAWN_CLIPS))]
-
-    def quiet_recipes(self) -> list[Recipe]:
-        counts = {"quiet": QUIET_CLIPS, "close": CLOSE_CLIPS}
-        return [Recipe(kind, "", number) for kind, count in counts.items() for number in range(self._scaled(count))]
+        return [
+            Recipe(kind, "", number) for kind, count in DRAWN_CLIPS.items() for number in range(self._scaled(count))
+        ]
 
     def real_recipes(self, fold: int) -> list[Recipe]:
         return [
@@ -131,7 +124,7 @@ class Training:
             real = [recipe for fold in self.folds if fold != held_out for recipe in self.real_recipes(fold)]
             fit(
                 scorer,
-                self._crops(self.drawn_recipes() + self.quiet_recipes() + real, 2),
+                self._crops(self.drawn_recipes() + real, 2),
                 self._scaled(SECOND_STEPS),
                 SECOND_RATE,
                 SMALL_BONUS,
@@ -152,7 +145,7 @@ class Training:
         worth = 1.0
         if recipe.scene and len(self.scenes[recipe.scene].labelled_frames) < ENOUGH_FRAMES:
             worth *= RARELY
-        if recipe.kind in ("drawn", "altered") and (clip.labels == FOREGROUND).mean() > OVERCROWDED:
+        if recipe.kind not in ("close", "plain") and (clip.labels == FOREGROUND).mean() > OVERCROWDED:
             worth *= RARELY
         return worth
 

@@ -13,7 +13,8 @@ from benchmarks.footage import encode
 from tensorbg_core.methods.lookahead.score.evidence_kernels import PLANES
 from tensorbg_core.methods.lookahead.score.network import LAYERS, read_weights
 from training import examples
-from training.examples import Recipe, examples_of, make_clip
+from training.copies.clips import Clip
+from training.examples import Recipe, examples_of, make_clip, misfitted
 from training.scenes import BACKGROUND, FOREGROUND, find_scenes
 from weather import scene
 
@@ -33,11 +34,22 @@ def data(tmp_path_factory):
 
 
 def test_a_clip_is_the_same_each_time_and_its_labels_lie_where_the_evidence_is():
-    first, again = (examples_of(make_clip(Recipe("quiet", "", 1), {})) for _ in range(2))
+    first, again = (examples_of(make_clip(Recipe("sunny", "", 1), {}), True) for _ in range(2))
     for part, repeated in zip(first, again, strict=True):
         np.testing.assert_array_equal(part, repeated)
     distances = first.planes[..., PLANES.index("distance")]
     assert distances[first.labels == FOREGROUND].mean() > 2 * distances[first.labels == BACKGROUND].mean()
+
+
+def test_an_object_that_the_fit_took_for_the_scene_loses_its_labels():
+    scene, box = np.full((3, 40, 60), 100, np.uint8), np.s_[10:30, 20:40]
+    covered, nothing = scene.copy(), np.full((40, 60), BACKGROUND, np.uint8)
+    labels = nothing.copy()
+    covered[0][box], labels[box] = 180, FOREGROUND
+    clip = Clip(None, {0: scene, 1: covered}, {}, {0: nothing, 1: labels})
+    assert not misfitted(clip, scene[0]).any()
+    wrong = misfitted(clip, covered[0])
+    assert wrong[box].all() and wrong.sum() < 1.5 * 400
 
 
 def test_objects_are_cut_only_out_of_labelled_scenes_of_the_same_fold(data, tmp_path, monkeypatch):

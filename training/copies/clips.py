@@ -17,17 +17,18 @@ from training.copies.objects import Cast, objects, train
 from training.scenes import BACKGROUND, FOREGROUND, Scene
 
 SHAPE = 128, 160
-EXAMPLES = 10  # frames of a clip that become examples
+EXAMPLES = 8  # frames of a clip that become examples
 RATES = {0.3: 0.02, 1: 0.04, 3: 0.04, 6: 0.06, 10: 0.16, 15: 0.1, 25: 0.4, 30: 0.14, 60: 0.04}  # with their chances
 
 # The effects in the order in which they are drawn, with their chances in a drawn scene.
 Effects = dict[Callable[[Stage], Effect], float]
 BEHIND: Effects = {
+    scenery.sky: 0.08,
     scenery.swaying: 0.2,
     scenery.water: 0.25,
-    scenery.vapour: 0.1,
+    scenery.vapour: 0.07,
     scenery.foliage: 0.3,
-    scenery.flag: 0.1,
+    scenery.flag: 0.12,
 }
 IN_FRONT: Effects = {
     scenery.leaf_shadows: 0.06,
@@ -53,6 +54,7 @@ SIZES = {(3, 10): 0.14, (10, 85): 0.7, (85, 170): 0.16}
 
 # In a quiet scene, a faint speck or a plain patch is an object. Such clips teach that.
 QUIET: Effects = {
+    camera.haze: 0.35,
     light.infrared: 0.06,
     scenery.precipitation: 0.15,
     scenery.insects: 0.06,
@@ -60,7 +62,8 @@ QUIET: Effects = {
     camera.sensor_noise: 0.6,
     camera.grey: 0.4,
 }
-QUIET_SIZES = {(2.5, 7): 0.5, (7, 80): 0.35, (110, 260): 0.15}
+QUIET_SIZES = {(2.5, 7): 0.4, (7, 80): 0.48, (110, 260): 0.12}
+LARGE_SIZES = {(25, 110): 1.0}
 
 
 class Clip(NamedTuple):
@@ -69,6 +72,7 @@ class Clip(NamedTuple):
     schedule: Schedule
     cells: dict[int, Bytes]  # by rising frame number
     labels: dict[int, Bytes]  # of the frames to judge
+    sample_labels: dict[int, Bytes]  # of the samples; empty for real footage as it is
 
 
 class _Footage(NamedTuple):
@@ -81,20 +85,25 @@ class _Footage(NamedTuple):
 def drawn_clip(random: Generator, kind: str) -> Clip:
     """Make a clip that owes nothing to real footage.
 
-    Of the kinds "drawn", "quiet" and "close", the last two have little weather. A quiet clip often has plain objects,
-    and in a close one something very large passes.
+    The kind "drawn" has all sorts of weather, and the others have little. A "quiet" clip often has plain or faint
+    objects, and in a "close" one something very large passes. In a "sunny" one, objects cast dark shadows, and in a
+    "lingering" one most of them stop.
     """
     rate = float(random.choice(list(RATES), p=list(RATES.values())))
     count = max(int(rate * log_uniform(random, 1, 400)), int(log_uniform(random, 5, 60)))
     picture = drawn_scene(random, SHAPE)
-    if kind != "drawn" and random.random() < 0.3:  # a bare wall or floor
+    if kind in ("quiet", "close", "sunny") and random.random() < 0.3:  # a bare wall or floor
         picture += (picture.mean(axis=(0, 1)) - picture) * min(random.uniform(0.7, 1.2), 1)
     scene = picture.astype(np.uint8), np.full(SHAPE, BACKGROUND, np.uint8)
     footage = _Footage(count, rate, np.arange(count), lambda _: scene)
     if kind == "close":
         return _altered(random, footage, {train: 1}, None, QUIET, 1)
     if kind == "quiet":
-        return _altered(random, footage, {}, Cast([], 0.15, QUIET_SIZES, plain=random.random() < 0.75), QUIET, 1)
+        return _altered(random, footage, {}, Cast([], 0.25, QUIET_SIZES, plain=random.random() < 0.6), QUIET, 1)
+    if kind == "sunny":
+        return _altered(random, footage, {}, Cast([], 0.6, LARGE_SIZES, sunny=True), IN_FRONT, 0.5)
+    if kind == "lingering":
+        return _altered(random, footage, {scenery.water: 0.5}, Cast([], 0, LARGE_SIZES, lingering=0.7), IN_FRONT, 0.6)
     return _altered(random, footage, BEHIND, Cast([], 0.3, SIZES), IN_FRONT, 1)
 
 
@@ -110,7 +119,7 @@ def plain_clip(random: Generator, scene: Scene, examples: int) -> Clip:
     schedule = Schedule.of(len(scene.frames), scene.source.rate, None)
     judged, read = _choose_frames(random, schedule, scene.labelled_frames, examples)
     cells = camera.as_cells([np.array(scene.frames[n]) for n in read], min(usual_cell_size(scene.source.shape), 2))
-    return Clip(schedule, dict(zip(read, cells, strict=True)), {n: np.array(scene.labels[n]) for n in judged})
+    return Clip(schedule, dict(zip(read, cells, strict=True)), {n: np.array(scene.labels[n]) for n in judged}, {})
 
 
 def _choose_frames(random: Generator, schedule: Schedule, labelled: np.ndarray, most: int) -> tuple[list, list]:
@@ -167,8 +176,8 @@ def _altered(
         for effect in effects:
             effect(canvas)
         pictures.append(cv2.convertScaleAbs(np.maximum(canvas.picture, 0)))
-        if number in judged:
-            labels[number] = canvas.labels
+        labels[number] = canvas.labels
     size = 2 if stage.chance(0.3) else 1  # with 2, every cell has its own chroma
     cells = camera.as_cells(pictures, size, stage if stage.chance(0.6 * share) else None)
-    return Clip(schedule, dict(zip(read, cells, strict=True)), labels)
+    judged_labels, sample_labels = ({n: labels[n] for n in part} for part in (judged, schedule.samples(judged[0])))
+    return Clip(schedule, dict(zip(read, cells, strict=True)), judged_labels, sample_labels)

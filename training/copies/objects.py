@@ -64,6 +64,8 @@ class Cast(NamedTuple):
     crowd_chance: float
     sizes: Mapping[Any, float]  # ranges in pixels, with their chances
     plain: bool = False  # they are simple shapes with no shadows, which may be fast for their size
+    sunny: bool = False  # their shadows are dark
+    lingering: float = 0.28  # the chance that one of them stops for a while
 
 
 def objects(stage: Stage, cast: Cast) -> Effect:
@@ -73,18 +75,18 @@ def objects(stage: Stage, cast: Cast) -> Effect:
     softness, penumbra = stage.between(0.3, 0.85), stage.scale(0.4, 3)
     looks = [_look(stage, cast, typical * stage.scale(0.55, 1.8), softness, penumbra) for _ in range(5)]
     times = [time for time in stage.moments if stage.chance(0.75 if typical < 60 else 0.45)]
-    movers = [_mover(stage, looks, time, stage.between(0, 2 * np.pi)) for time in times]
+    movers = [_mover(stage, looks, time, stage.between(0, 2 * np.pi), cast.lingering) for time in times]
     if crowded:
         movers += _crowd(stage, looks, typical)
     # A shadow is the object's outline, sheared and flattened about its feet.
-    sun = np.array([[1, stage.between(-1.6, 1.6)], [0, stage.random.choice([-1, 1]) * stage.between(0.1, 0.7)]])
+    sun = np.array([[1, stage.between(-2.2, 2.2)], [0, stage.random.choice([-1, 1]) * stage.between(0.1, 0.7)]])
     depth = stage.random.choice([0, stage.between(0.08, 0.35), stage.between(0.35, 0.85)], p=[0.25, 0.3, 0.45])
-    depth = 0 if cast.plain else depth
+    depth = 0 if cast.plain else stage.between(0.4, 0.85) if cast.sunny else depth
     darkening = (depth * (1 - stage.between(0, 0.15) * np.arange(3) / 2)).astype(np.float32)
     # Or it is the outline moved aside, as on a wall, or swept aside, as beside a car that is seen from above.
-    offset = stage.random.normal((0, 0.08), (0.4, 0.12))
-    sweeps: list[list[float]] = [[], [1], [0.2, 0.6, 1]]
-    sweep = sweeps[stage.random.choice(3, p=[0.5, 0.15, 0.35])]
+    offset = stage.random.normal((0, 0.08), (stage.random.choice([0.3, 1]), 0.12))
+    sweeps: list[list[float]] = [[], [1], [0.1, 0.4, 0.7, 1]]
+    sweep = sweeps[stage.random.choice(3, p=[0.45, 0.1, 0.45])]
     wake = stage.between(40, 140) * (stage.field(1.5, 3) + 0.8).clip(0, 1.5) if stage.chance(0.06) else None
     gloss = stage.between(0.1, 0.39) if stage.chance(0.22) else 0
     glow = stage.between(-0.25, 0.1) if stage.chance(0.4) else 0  # the light that an object blocks or reflects
@@ -178,11 +180,13 @@ def _look(stage: Stage, cast: Cast, size: float, softness: float, penumbra: floa
     )
 
 
-def _mover(stage: Stage, looks: list[_Look], time: float, heading: float, pace: float | None = None) -> _Mover:
+def _mover(
+    stage: Stage, looks: list[_Look], time: float, heading: float, lingering: float, pace: float | None = None
+) -> _Mover:
     look, duration = looks[stage.random.integers(len(looks))], stage.end - stage.start
     # It must move by its own size within the clip, or nothing could tell it from the scene.
-    speed = max((pace or stage.scale(0.15, look.fastest)) * max(look.size, 12), 1.3 * look.size / min(duration, 30))
-    pause = stage.scale(0.06, 0.38) * min(duration, STILL_SECONDS) if stage.chance(0.06 if pace else 0.28) else 0
+    speed = max((pace or stage.scale(0.08, look.fastest)) * max(look.size, 12), 1.3 * look.size / min(duration, 30))
+    pause = stage.scale(0.08, 0.42) * min(duration, STILL_SECONDS) if stage.chance(lingering) else 0
     return _Mover(
         look,
         np.append(np.exp(stage.random.normal(0, 0.3 if pace else 0.02) + stage.random.normal(0, 0.03, 3)), 1).astype(
@@ -205,6 +209,6 @@ def _crowd(stage: Stage, looks: list[_Look], size: float) -> list[_Mover]:
     crossing = stage.shape[1] / (pace * max(size, 12))
     count = min(int(in_view * (1 + (stage.end - stage.start) / crossing)), 500)
     return [
-        _mover(stage, looks, time, stage.random.normal(heading, order), pace * stage.between(0.7, 1.3))
+        _mover(stage, looks, time, stage.random.normal(heading, order), 0.06, pace * stage.between(0.7, 1.3))
         for time in stage.random.uniform(stage.start - crossing / 2, stage.end + crossing / 2, count)
     ]

@@ -23,15 +23,15 @@ from training.scenes import BACKGROUND
 WHOLE = np.s_[:, :]
 
 
-def _gusts(stage: Stage) -> Wave:
-    wave, strength = stage.wave(3, 60), stage.between(0.1, 0.7)
+def _gusts(stage: Stage, strongest: float = 0.7) -> Wave:
+    wave, strength = stage.wave(3, 60), stage.between(0.1, strongest)
     return lambda time: float(np.exp(strength * wave(time) - strength))
 
 
 def _wind(stage: Stage, reach: Picture | float, size: float) -> Callable[[float], tuple[Picture, Picture]]:
     """Return a function of time that gives the maps of `cv2.remap`, for a sway of about `reach` pixels."""
     y, x = np.indices(stage.shape, np.float32)
-    period, gust = stage.scale(0.5, 3), _gusts(stage)
+    period, gust = stage.scale(0.5, 3), _gusts(stage, 0.9)
     sway, flutter = stage.churn(size, period, 4 * period), stage.churn(stage.between(3, 9), 0.15, 0.8)
     lean, rise, tremble = stage.wave(2, 20), stage.between(-0.7, 0.7), stage.between(0, 0.35)
 
@@ -102,17 +102,15 @@ def leaf_shadows(stage: Stage) -> Effect:
 def flag(stage: Stage) -> Effect:
     """A flag, a sheet or a tape that is held along one edge."""
     layer, (left, top) = np.zeros((*stage.shape, 4), np.float32), (0.6 * stage.place()).astype(int).tolist()
-    width, height, stripes = int(stage.scale(15, 170)), int(stage.scale(5, 130)), stage.random.integers(1, 5)
+    width, height, stripes = int(stage.scale(20, 200)), int(stage.scale(8, 160)), stage.random.integers(1, 5)
     for stripe in range(stripes):
         layer[top + stripe * height // stripes : top + height, left : left + width] = (
             *random_colour(stage.random, 0.4),
             1,
         )
-    reach = (
-        ((np.arange(stage.shape[1], dtype=np.float32) - left) / width).clip(0, 1) * width * stage.between(0.03, 0.14)
-    )
+    reach = ((np.arange(stage.shape[1], dtype=np.float32) - left) / width).clip(0, 1) * width * stage.between(0.03, 0.2)
     layer, maps, folds = blurred(layer, 0.6), _wind(stage, reach, width / 1.5), stage.churn(width / 7, 0.3, 3, 0.5)
-    depth, creases = stage.between(0.08, 0.3), stage.between(0.5, 5)
+    depth, creases = stage.between(0.08, 0.45), stage.between(0.5, 5)
 
     def draw(canvas: Canvas) -> None:
         cloth = cv2.remap(layer, *maps(canvas.time), cv2.INTER_LINEAR)
@@ -132,8 +130,8 @@ def water(stage: Stage) -> Effect:
     size = stage.scale(1, 4) / min(stretch, 1) ** 0.7
     ripples, swell = stage.churn(size, period, 3 * period, stretch), stage.churn(4 * size, 1.5, 9, stretch)
     rough, heave, gust = stage.scale(3, 30), stage.scale(1, 22), _gusts(stage)
-    sparkle = stage.scale(40, 250) * stage.region(0.5, 1) if stage.chance(0.4) else 0
-    rarity, foam = stage.between(0.8, 2.2), stage.between(50, 150) if stage.chance(0.25) else 0
+    sparkle = stage.scale(40, 250) * stage.region(0.5, 1) if stage.chance(0.5) else 0
+    rarity, foam = stage.between(0.8, 2.8), stage.between(50, 150) if stage.chance(0.3) else 0
     current = stage.random.normal(0, stage.scale(1, 25), 2)
 
     def draw(canvas: Canvas) -> None:
@@ -144,8 +142,8 @@ def water(stage: Stage) -> Effect:
         )
         light = gust(canvas.time) * rough * fine + heave * coarse + sparkle * (fine + 0.3 * coarse - rarity).clip(0, 1)
         light += foam * (coarse + 0.4 * fine - 0.5).clip(0, 1)
-        canvas.picture = blend(canvas.picture, (colour + in_colour(light)).clip(0, 255), surface)
-        canvas.labels[surface > 0.5] = BACKGROUND
+        open_water = surface * (canvas.labels == BACKGROUND)  # the scene's own objects stay in front
+        canvas.picture = blend(canvas.picture, (colour + in_colour(light)).clip(0, 255), open_water)
 
     return draw
 
@@ -160,6 +158,28 @@ def vapour(stage: Stage) -> Effect:
         drift = np.column_stack([np.eye(2), velocity * canvas.time % (2 * np.array(stage.shape[::-1]))])
         density = cv2.warpAffine(billows, drift, stage.shape[::-1], borderMode=cv2.BORDER_REFLECT)
         canvas.picture = blend(canvas.picture, colour, where * (0.5 * density).clip(0, 1))
+
+    return draw
+
+
+def sky(stage: Stage) -> Effect:
+    """The upper part of the picture is a clear sky, across which bright or dark clouds drift."""
+    rows, columns = stage.shape
+    height = np.linspace(1, 0, rows, dtype=np.float32)[:, None] + np.zeros(columns, np.float32)
+    where = ((height - stage.between(-0.3, 0.7) + 0.05 * stage.field(30)) * 60).clip(0, 1)
+    blue = stage.between(110, 240) * np.array([stage.between(0.1, 0.9), stage.between(0.65, 0.95), 1], np.float32)
+    clear = blue + in_colour((0.5 - height) * stage.between(0, 80))
+    stretch, cover, sharpness = stage.scale(1, 5), stage.between(-1.3, 0.3), stage.scale(0.3, 2.5)
+    billows = stage.field(stage.between(12, 50), stretch) + stage.field(2, stretch) * stage.scale(0.1, 0.6)
+    billows += stage.field(6, stretch) * stage.between(0.2, 0.6)
+    colour = stage.between(90, 255) * np.exp(stage.random.normal(0, 0.06, 3)).astype(np.float32)
+    velocity = stage.random.normal(0, stage.scale(0.5, 20), 2) * (1, 0.5)
+
+    def draw(canvas: Canvas) -> None:
+        drift = np.column_stack([np.eye(2), velocity * canvas.time % (2 * np.array(stage.shape[::-1]))])
+        density = cv2.warpAffine(billows, drift, stage.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+        clouded = blend(clear, colour, np.tanh(sharpness * (density + cover).clip(0)))
+        canvas.picture = blend(canvas.picture, clouded, where * (canvas.labels == BACKGROUND))
 
     return draw
 

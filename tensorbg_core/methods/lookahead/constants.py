@@ -93,6 +93,7 @@ LEAST_EXCESS = 24  # of a group: one cell at 5.2 standard deviations, four at 3,
 
 # The evidence
 MEMORY_SAMPLES = 24  # at most this many samples are searched for a cell's colour
+MATCH_NOISE = 2  # levels; a sample must match by this much more, so that noise alone matches nothing
 SWAY = 2  # cells by which the scene may have moved
 
 # The mask

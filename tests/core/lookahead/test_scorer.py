@@ -135,11 +135,37 @@ def test_the_planes_measure_what_they_are_named_for():
         "least_motion": np.minimum(apart(new, before), apart(new, after)),
         "most_motion": np.maximum(apart(new, before), apart(new, after)),
         "novelty": apart(new, old),
+        "background_novelty": apart(new, old),
         "beyond_sway": abs(new[0] - new[0].clip(nearby.min(axis=(2, 3)), nearby.max(axis=(2, 3)))),
         "brightness": old[0],
     }
     for name, quantity in quantities.items():
         assert_rises_with(planes[name], quantity)
+
+
+def test_a_colour_that_keeps_returning_is_told_from_one_that_stays_for_a_while():
+    """Three squares take the same colour: in every third sample, in a run of eight, and in none."""
+    places = {"flag": np.s_[8:20, 4:16], "visitor": np.s_[8:20, 28:40], "newcomer": np.s_[8:20, 52:64]}
+
+    def picture(*names):
+        cells = as_bytes(scene())
+        for name in names:
+            cells[0][places[name]] = 220
+        return cells
+
+    shown = {"flag": range(0, 24, 3), "visitor": range(2, 10)}
+    samples = {10 * n: picture(*(name for name, times in shown.items() if n in times)) for n in range(24)}
+    source = EvidenceSource(samples, Lookahead(without="light,shake,scenes"), Schedule(240, 10, 100, 3))
+    planes = planes_of(source.evidence(225, {225: picture(*places)}))
+
+    def typical(plane):
+        return {name: np.median(planes[plane][place]) for name, place in places.items()}
+
+    # The last three samples are too close in time to be searched, which leaves the flag seven turns.
+    switches = {"flag": 14, "visitor": 2, "newcomer": 0}
+    assert typical("returns") == {name: int(255 * count / (count + 5)) for name, count in switches.items()}
+    assert typical("novelty")["visitor"] == 0
+    assert min(typical("background_novelty")[name] for name in ("visitor", "newcomer")) > 200
 
 
 def test_a_shadow_has_no_tint_and_no_new_edges_but_a_plain_object_has():

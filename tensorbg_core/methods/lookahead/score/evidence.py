@@ -49,8 +49,8 @@ class Evidence(NamedTuple):
 
     def describe(self, blocks: Mask, out: NDArray[np.int32]) -> None:
         """Write the planes of evidence for the marked blocks to `out`, which is like `Network.inputs`."""
-        nearest = np.empty((2, SCORE_BLOCK), np.uint8)
-        kernels.describe(self.scene, self.pictures, self.gain, self.searched, spans_of(blocks), nearest, out)
+        state = np.empty((kernels.SEARCH_PLANES, SCORE_BLOCK), np.uint8)
+        kernels.describe(self.scene, self.pictures, self.gain, self.searched, spans_of(blocks), state, out)
 
 
 class _PaddedFrame(NamedTuple):
@@ -156,7 +156,8 @@ def _scene(background: Background, remembered: NDArray[np.int64]) -> Scene:
         brightness=colours.mean[Y],
         colourfulness=squash(np.abs(colours.mean[CB] - GREY) + np.abs(colours.mean[CR] - GREY), 10),
     )
-    samples = _padded(background.pictures[remembered])[..., 1:-1, 1:-1]
+    left_out = ~background.kept[remembered, None] * np.uint8(255)
+    samples = _padded(np.concatenate([background.pictures[remembered], left_out], axis=1))[..., 1:-1, 1:-1]
     samples = samples.reshape(*samples.shape[:3], -1, SCORE_BLOCK).transpose(2, 3, 0, 1, 4)
     return Scene(
         mean=_padded(mean),

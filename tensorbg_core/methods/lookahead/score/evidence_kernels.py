@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tensorbg_core.footage import Bytes
 from tensorbg_core.image.feature_kernels import Floats
 from tensorbg_core.methods.lookahead.cells import Y
-from tensorbg_core.methods.lookahead.constants import BLACK, DARK, GREY, SCORE_BLOCK, USUAL_SQUARE
+from tensorbg_core.methods.lookahead.constants import BLACK, DARK, GREY, MATCH_NOISE, SCORE_BLOCK, USUAL_SQUARE
 from tensorbg_core.methods.lookahead.fit.colour_kernels import load_planes, squared_distances
 from tensorbg_core.methods.lookahead.score.network_kernels import PLANAR_RUN, Spans
 from tensorbg_core.simd.compiler import kernel, unrolled
@@ -34,6 +34,8 @@ class FramePlanes(NamedTuple):
     least_motion: Any  # the smaller of the differences from the two neighbouring frames
     most_motion: Any
     novelty: Any  # the second smallest difference from the samples
+    background_novelty: Any  # the smallest difference from the expected colour and the samples that the fit kept
+    returns: Any  # how often the frame's colour comes or goes among the samples: twice for a visitor, often for a flag
     beyond_sway: Any  # how far Y lies outside the range of the background around the cell
     lighting: Any  # how much light was taken out when the frame was aligned
 
@@ -53,6 +55,20 @@ PLANES = (*FramePlanes._fields, *ScenePlanes._fields)
 SCENE_PLANES = len(ScenePlanes._fields)
 
 
+class Search(NamedTuple):
+    """The state of the search for a frame's colours among the samples."""
+
+    nearest: Any  # the smallest difference so far
+    second_nearest: Any
+    nearest_kept: Any  # see `background_novelty`
+    limit: Any  # a sample matches if it is nearer than this: about half of the frame's difference from the background
+    matched: Any  # 1 if the last sample matched, and otherwise 0
+    switches: Any  # how often that has changed
+
+
+SEARCH_PLANES = len(Search._fields)
+
+
 class Scene(NamedTuple):
     """What the kernels need to know of a background."""
 
@@ -62,7 +78,9 @@ class Scene(NamedTuple):
     brightest: Bytes
     reference: Bytes  # the Y that frames are aligned to
     planes: Bytes  # the `ScenePlanes`
-    samples: Bytes  # (rows, columns of blocks, samples, 3, SCORE_BLOCK), with no margin
+    # (rows, columns of blocks, samples, 4, SCORE_BLOCK), with no margin. The fourth plane is 255 where the fit left
+    # the sample out, and otherwise 0.
+    samples: Bytes
 
 
 class Pictures(NamedTuple):
@@ -126,14 +144,28 @@ def _bytes(picture: Memory, y: Lanes, x: Lanes) -> list[Lanes]:
 
 
 @unrolled(SCORE_BLOCK)
-def _rank(frame: Memory, y: Lanes, x: Lanes, sample: Memory, nearest: Memory) -> None:
-    """Update the smallest and second smallest difference from the samples."""
-    apart = _colour_difference(_bytes(frame, y + 1, x + 1), sample.read(3))
-    first, second = nearest.read(2)
-    nearest.write([minimum(first, apart), minimum(second, maximum(first, apart))])
+def _start_search(pictures: Any, y: Lanes, x: Lanes, state: Memory) -> None:
+    apart = _colour_difference(_bytes(pictures.frame, y + 1, x + 1), _bytes(pictures.expected, y + 1, x + 1))
+    limit = (apart >> 1).call("usub.sat", MATCH_NOISE)
+    state.write(Search(apart.like(255), apart.like(255), apart, limit, apart.like(0), apart.like(0)))
 
 
-def _frame_planes(scene: Any, pictures: Any, novelty: Lanes, gain: Lanes, y: Lanes, x: Lanes) -> FramePlanes:
+@unrolled(SCORE_BLOCK)
+def _search_sample(frame: Memory, y: Lanes, x: Lanes, sample: Memory, state: Memory) -> None:
+    *colour, left_out = sample.read(4)
+    apart, old = _colour_difference(_bytes(frame, y + 1, x + 1), colour), Search(*state.read(SEARCH_PLANES))
+    matched = (apart < old.limit).astype(np.uint8)
+    new = old._replace(
+        nearest=minimum(old.nearest, apart),
+        second_nearest=minimum(old.second_nearest, maximum(old.nearest, apart)),
+        nearest_kept=minimum(old.nearest_kept, apart | left_out),
+        matched=matched,
+        switches=old.switches + ((old.matched + matched) & 1),
+    )
+    state.write(new)
+
+
+def _frame_planes(scene: Any, pictures: Any, found: Search, gain: Lanes, y: Lanes, x: Lanes) -> FramePlanes:
     def load(array: Memory, *index: Lanes | int) -> Lanes:
         return array.at(*index).load().astype(np.float32)
 
@@ -166,15 +198,20 @@ def _frame_planes(scene: Any, pictures: Any, novelty: Lanes, gain: Lanes, y: Lan
         new_edge=squash(abs(added_across - brightened * old_across) + abs(added_down - brightened * old_down), 20),
         least_motion=squash(minimum(before, after), 20),
         most_motion=squash(maximum(before, after), 20),
-        novelty=squash(novelty.astype(np.float32) * gain, 15),
+        novelty=squash(found.second_nearest * gain, 15),
+        background_novelty=squash(found.nearest_kept * gain, 15),
+        returns=squash(found.switches + found.matched, 5),
         beyond_sway=squash(clip(outside, 0, abs(luma)), 15),
         lighting=_squash_signed(load(pictures.ground, y, x) - load(scene.reference, y, x), 30),
     )
 
 
 @unrolled(PLANAR_RUN)
-def _describe(scene: Any, pictures: Any, novelty: Memory, gain: Lanes, y: Lanes, x: Lanes, out: Memory) -> None:
-    planes = [plane.astype(np.int32) for plane in _frame_planes(scene, pictures, novelty.load(), gain, y + 1, x + 1)]
+def _describe(scene: Any, pictures: Any, state: Memory, gain: Lanes, y: Lanes, x: Lanes, out: Memory) -> None:
+    found = Search(
+        *(state.at(plane, x & (SCORE_BLOCK - 1)).load().astype(np.float32) for plane in range(SEARCH_PLANES))
+    )
+    planes = [plane.astype(np.int32) for plane in _frame_planes(scene, pictures, found, gain, y + 1, x + 1)]
     planes += [scene.planes.at(plane, y + 1, x + 1).load().astype(np.int32) for plane in range(SCENE_PLANES)]
     out.at(y, x).write(first | (second << 16) for first, second in zip(planes[::2], planes[1::2], strict=True))
 
@@ -186,19 +223,19 @@ def describe(
     gain: np.float32,
     searched: NDArray[np.int64],
     spans: Spans,
-    nearest: Bytes,
+    state: Bytes,
     out: NDArray[np.int32],
 ) -> None:
     """Write the evidence of some blocks to `out`, in the planar layout of `network_kernels`.
 
-    `searched` lists the samples in which to look for the frame's colours. `nearest` is (2, SCORE_BLOCK) of scratch.
+    `searched` lists the samples in which to look for the frame's colours. `state` is (SEARCH_PLANES, SCORE_BLOCK)
+    of scratch.
     """
     for row, first, stop in spans:
         for y in range(row * SCORE_BLOCK, (row + 1) * SCORE_BLOCK):
             for column in range(first, stop):
-                for x in range(SCORE_BLOCK):
-                    nearest[0, x] = nearest[1, x] = 255
+                _start_search(pictures, y, column * SCORE_BLOCK, state)
                 for sample in searched:
-                    _rank(pictures.frame, y, column * SCORE_BLOCK, scene.samples[y, column, sample], nearest)
+                    _search_sample(pictures.frame, y, column * SCORE_BLOCK, scene.samples[y, column, sample], state)
                 for x in range(0, SCORE_BLOCK, PLANAR_RUN):
-                    _describe(scene, pictures, nearest[1, x:], gain, y, column * SCORE_BLOCK + x, out)
+                    _describe(scene, pictures, state, gain, y, column * SCORE_BLOCK + x, out)
