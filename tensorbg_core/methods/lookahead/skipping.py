@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbg_core.footage import Bytes
-from tensorbg_core.image.filters import count_blocks, dilate, enlarge
+from tensorbg_core.image.filters import count_blocks, dilate
 from tensorbg_core.image.packed_masks import Mask
 from tensorbg_core.methods.lookahead.constants import GLANCE_CELLS, PROBE_MARGIN, SCORE_BLOCK, SUDDEN_CHANGE
 from tensorbg_core.methods.lookahead.masks import Segmenter, moved
@@ -45,10 +45,10 @@ class Judge:
         if len(self._probes) < 2:  # one is damaged
             return self._judged(number)[0]
         first, second = self._probes.values()
-        scenery = first.restless & second.restless
-        if first.judgement or second.judgement or _is_sudden(self._glance(number), first, second, scenery):
-            return self._judged(number, scenery)[0]
-        return None
+        scenery, is_busy = first.restless & second.restless, first.judgement or second.judgement
+        if (scenery.any() or not is_busy) and (sudden := _sudden(self._glance(number), first, second)) is not None:
+            return self._judged(number, scenery & ~dilate(sudden, 1))[0]
+        return self._judged(number, scenery)[0] if is_busy else None
 
     def _judged(self, number: int, scenery: Mask | None = None) -> tuple[Judgement | None, Mask]:
         """Score the blocks that differ from the background and are not `scenery`. Return the result and the blocks."""
@@ -68,12 +68,13 @@ class Judge:
         return np.ascontiguousarray(self._frames.luma(number)[:: self._step, :: self._step])
 
 
-def _is_sudden(glance: Bytes, first: _Probe, second: _Probe, scenery: Mask) -> bool:
-    """Tell whether a patch of a frame is far from its brightness in both probes, as in the film of a time-lapse."""
+def _sudden(glance: Bytes, first: _Probe, second: _Probe) -> Mask | None:
+    """Mark the blocks in which a patch is far from its brightness in both probes, or return None if there are none.
+
+    That is how a very fast object shows, or one in the film of a time-lapse.
+    """
     nearest = glance.clip(np.minimum(first.glance, second.glance), np.maximum(first.glance, second.glance))
     far = np.maximum(glance, nearest) - np.minimum(glance, nearest) > SUDDEN_CHANGE
-    if not far.any():
-        return False
-    far &= ~enlarge(scenery, SCORE_BLOCK // GLANCE_CELLS, far.shape)
-    pairs = far[1:] & far[:-1]
-    return bool((pairs[:, 1:] & pairs[:, :-1]).any())
+    pairs, patches = far[1:] & far[:-1], np.zeros_like(far)
+    patches[1:, 1:] = pairs[:, 1:] & pairs[:, :-1]
+    return count_blocks(patches, SCORE_BLOCK // GLANCE_CELLS) > 0 if patches.any() else None

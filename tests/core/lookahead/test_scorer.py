@@ -14,7 +14,7 @@ from scenes import as_bytes
 from tensorbg_core.methods.lookahead.schedule import Schedule
 from tensorbg_core.methods.lookahead.score.evidence import EvidenceSource
 from tensorbg_core.methods.lookahead.score.evidence_kernels import PLANES
-from tensorbg_core.methods.lookahead.score.network import LAYERS, UNSCORED, Network, read_weights
+from tensorbg_core.methods.lookahead.score.network import LAYERS, UNSCORED, Network, read_weights, write_weights
 from tensorbg_core.methods.lookahead.score.network_kernels import LARGEST_FEATURE, PLANAR_RUN
 from tensorbg_core.methods.lookahead.settings import WEIGHTS_FILE, Lookahead
 from training.examples import all_planes
@@ -207,3 +207,10 @@ def test_a_processor_with_no_vector_extensions_gives_the_same_masks():
     usual = digest()
     assert int(usual.split()[0]) > 10_000
     assert usual == digest(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+
+
+def test_weights_for_other_evidence_are_refused(tmp_path):
+    first, *rest = read_weights(WEIGHTS_FILE)
+    write_weights(tmp_path / "old.npz", (first._replace(weights=first.weights[:, :, :20]), *rest))
+    with pytest.raises(ValueError, match="train them again"):
+        read_weights(tmp_path / "old.npz")

@@ -58,10 +58,13 @@ def test_an_object_that_is_in_view_for_a_fifth_of_a_second_is_found_from_its_fir
     assert min(f_measure(masks[t], truth[t]) for t in np.flatnonzero(truth.any(axis=(1, 2)))) > 0.85
 
 
-def test_an_object_in_a_single_frame_is_found_if_it_stands_out():
-    frames = empty(COUNT)
-    truth = with_box(frames, [40 if t in (18, 103, 259) else None for t in range(COUNT)], colour=(250, 240, 150))
-    assert f_measure(tensorbg.segment(frames, source_fps=25), truth) > 0.9
+@pytest.mark.parametrize("raindrops", [0, 0.004])
+def test_an_object_in_a_single_frame_is_found_if_it_stands_out(raindrops):
+    frames = empty(COUNT // 2)
+    frames[np.random.default_rng(0).random(frames.shape[:3]) < raindrops] = 235
+    truth = with_box(frames, [40 if t % 32 == 3 else None for t in range(len(frames))], colour=(250, 240, 150))
+    masks = tensorbg.segment(frames, source_fps=25)
+    assert min(f_measure(masks[t], truth[t]) for t in range(3, len(frames), 32)) > 0.85
 
 
 def test_most_frames_of_an_empty_scene_are_never_compared(monkeypatch):

@@ -50,11 +50,15 @@ Weights = tuple[LayerWeights, ...]  # for each of `LAYERS`, and then for the las
 
 @cache
 def read_weights(path: Path) -> Weights:
-    """Read a file that `write_weights` wrote."""
+    """Read a file that `write_weights` wrote. Raise ValueError if it is for another network."""
     with np.load(path) as file:
-        return tuple(
+        weights = tuple(
             LayerWeights(file[f"weights{n}"], file[f"bias{n}"], int(shift)) for n, shift in enumerate(file["shifts"])
         )
+    shapes = [(layer.size, layer.size, layer.inputs, layer.outputs) for layer in LAYERS]
+    if [layer.weights.shape for layer in weights[:-1]] != shapes:  # the kernels check no bounds
+        raise ValueError(f"{path} holds weights for other layers or evidence; train them again")
+    return weights
 
 
 def write_weights(path: Path, weights: Weights) -> None:
