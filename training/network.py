@@ -82,10 +82,28 @@ def to_integers(scorer: Scorer) -> Weights:
         weights, bias = layer.weight.detach().double().numpy(), layer.bias.detach().double().numpy()
         if layer is fused[0]:
             bias = bias - weights.sum(axis=(1, 2, 3)) * INPUT_CENTRE / INPUT_UNIT
-        unit_in = INPUT_UNIT if layer is fused[0] else FEATURE_UNIT
-        unit_out = SCORE_UNIT if layer is scorer.last else FEATURE_UNIT
+        unit_in, unit_out = _units(layer is fused[0], layer is scorer.last)
         converted.append(_rounded(weights * unit_out / unit_in, bias * unit_out))
     return tuple(converted)
+
+
+def from_integers(weights: Weights) -> Scorer:
+    """Undo `to_integers`. The normalisations stay folded into the layers."""
+    scorer = Scorer()
+    scorer.norms = nn.ModuleList(nn.Identity() for _ in LAYERS)
+    for layer, (whole, whole_bias, shift) in zip([*scorer.layers, scorer.last], weights, strict=True):
+        unit_in, unit_out = _units(layer is scorer.layers[0], layer is scorer.last)
+        values = whole.transpose(3, 2, 0, 1) / 2**shift * unit_in / unit_out
+        bias = (whole_bias / 2**shift - 0.5) / unit_out
+        if layer is scorer.layers[0]:
+            bias += values.sum(axis=(1, 2, 3)) * INPUT_CENTRE / INPUT_UNIT
+        layer.load_state_dict({"weight": torch.from_numpy(values), "bias": torch.from_numpy(bias)})
+    return scorer
+
+
+def _units(is_first: bool, is_last: bool) -> tuple[int, int]:
+    """Return the integers that stand for 1 in a layer's input and output."""
+    return INPUT_UNIT if is_first else FEATURE_UNIT, SCORE_UNIT if is_last else FEATURE_UNIT
 
 
 def _rounded(weights: np.ndarray, bias: np.ndarray) -> LayerWeights:

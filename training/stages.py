@@ -1,7 +1,8 @@
 """The stages of training. Each keeps its result in the work folder, and is skipped if that is there.
 
 A network first learns from drawn clips alone, so all folds of the cross-validation can share that stage. It then goes
-on with real scenes, altered and plain, and with the drawn clips too.
+on with real scenes, altered and plain, and with the drawn clips too. A short last stage teaches it to leave specks of
+glitter, snow and leaves alone.
 """
 
 import json
@@ -16,20 +17,22 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from tensorbg_core.methods.lookahead.score.network import write_weights
+from tensorbg_core.methods.lookahead.score.network import read_weights, write_weights
 from tensorbg_flows.cluster.machine import usable_cores
 from training.examples import Examples, Recipe, read_examples, write_examples
 from training.fitting import Crops, fit
-from training.network import Scorer, to_integers
+from training.network import Scorer, from_integers, to_integers
 from training.scenes import FOREGROUND, Scene, find_scenes
 
 DRAWN_CLIPS = {"drawn": 1200, "quiet": 380, "close": 100, "sunny": 150, "lingering": 220}  # of each kind
+HARD_CLIPS = {"boating": 150, "windy": 70}  # only the last stage has these
 ALTERED_CLIPS, PLAIN_CLIPS = 38, 5  # of each scene
 FIRST_STEPS, FIRST_RATE = 16_000, 0.015
-SECOND_STEPS, SECOND_RATE = 9000, 0.008
-SMALL_BONUS = 9  # see `loss_of`; only the second stage has it
+SECOND_STEPS, SECOND_RATE, SECOND_BONUS = 9000, 0.008, 9  # the bonus is that of `loss_of` for small objects
+LAST_STEPS, LAST_RATE, LAST_BONUS = 1200, 0.001, 2
 # The shares of the crops that come from each kind of clip. The first stage has no real scenes.
 SHARES = {"drawn": 0.26, "quiet": 0.13, "close": 0.03, "sunny": 0.04, "lingering": 0.06, "altered": 0.34, "plain": 0.14}
+SHARES |= {"boating": 0.12, "windy": 0.07}
 RARELY = 0.25  # how often the clips of the next two kinds are used, against others
 ENOUGH_FRAMES = 20  # clips of a scene with fewer labelled frames are much alike
 OVERCROWDED = 0.3  # where objects cover more of a small clip, the background often cannot be fitted
@@ -77,20 +80,18 @@ class Training:
     def weights(self, held_out: Sequence[int | None]) -> list[Path]:
         """Return a file of weights for each fold that is to be held out. For None, all scenes are used."""
         with pool() as workers:
-            list(workers.map(self.make_examples, _in_parts(self.drawn_recipes())))
+            list(workers.map(self.make_examples, _in_parts(self.drawn_recipes(DRAWN_CLIPS | HARD_CLIPS))))
             first = workers.submit(self.first_stage)
             list(workers.map(self.make_examples, map(self.real_recipes, self.folds)))
             first.result()
-            return list(workers.map(self.second_stage, held_out))
+            return list(workers.map(self.last_stage, held_out))
 
     @property
     def folds(self) -> list[int]:
         return sorted({scene.fold for scene in self.scenes.values()})
 
-    def drawn_recipes(self) -> list[Recipe]:
-        return [
-            Recipe(kind, "", number) for kind, count in DRAWN_CLIPS.items() for number in range(self._scaled(count))
-        ]
+    def drawn_recipes(self, counts: dict[str, int] = DRAWN_CLIPS) -> list[Recipe]:
+        return [Recipe(kind, "", number) for kind, count in counts.items() for number in range(self._scaled(count))]
 
     def real_recipes(self, fold: int) -> list[Recipe]:
         return [
@@ -116,21 +117,29 @@ class Training:
         return path
 
     def second_stage(self, held_out: int | None) -> Path:
-        """Go on with the real scenes of all other folds, and return the file of the product's weights."""
+        """Go on with the real scenes of all other folds, and return the file of the weights."""
         path = self.work / ("all.npz" if held_out is None else f"without-fold-{held_out}.npz")
         if not path.exists():
             scorer = Scorer()
             scorer.load_state_dict(torch.load(self.first_stage()))
-            real = [recipe for fold in self.folds if fold != held_out for recipe in self.real_recipes(fold)]
-            fit(
-                scorer,
-                self._crops(self.drawn_recipes() + real, 2),
-                self._scaled(SECOND_STEPS),
-                SECOND_RATE,
-                SMALL_BONUS,
-            )
+            fit(scorer, self._crops(self._recipes(held_out), 2), self._scaled(SECOND_STEPS), SECOND_RATE, SECOND_BONUS)
             write_weights(path, to_integers(scorer))
         return path
+
+    def last_stage(self, held_out: int | None) -> Path:
+        """Go on with the hard clips too, and return the file of the product's weights."""
+        start = self.second_stage(held_out)
+        path = start.with_stem(f"finished-{start.stem}")
+        if not path.exists():
+            scorer = from_integers(read_weights(start))
+            crops = self._crops(self._recipes(held_out) + self.drawn_recipes(HARD_CLIPS), 3)
+            fit(scorer, crops, self._scaled(LAST_STEPS), LAST_RATE, LAST_BONUS)
+            write_weights(path, to_integers(scorer))
+        return path
+
+    def _recipes(self, held_out: int | None) -> list[Recipe]:
+        real = [recipe for fold in self.folds if fold != held_out for recipe in self.real_recipes(fold)]
+        return self.drawn_recipes() + real
 
     def _crops(self, recipes: list[Recipe], seed: int) -> Crops:
         counts = {kind: sum(recipe.kind == kind for recipe in recipes) for kind in SHARES}

@@ -57,7 +57,7 @@ def enlarged(scene: Scene) -> Path:
 
 def _scores(training: Training, name: str, enlarge: bool) -> list[float]:
     scene = training.scenes[name]
-    weights = training.second_stage(scene.fold)
+    weights = training.last_stage(scene.fold)
     if not scene.is_labelled:
         masks = masks_of(scene.source, range(len(scene.frames)), weights)
         shares = np.array([np.count_nonzero(mask) / mask.size for mask in masks])

@@ -66,6 +66,7 @@ class Cast(NamedTuple):
     plain: bool = False  # they are simple shapes with no shadows, which may be fast for their size
     sunny: bool = False  # their shadows are dark
     lingering: float = 0.28  # the chance that one of them stops for a while
+    planing: bool = False  # they leave long, broad wakes of foam
 
 
 def objects(stage: Stage, cast: Cast) -> Effect:
@@ -87,7 +88,8 @@ def objects(stage: Stage, cast: Cast) -> Effect:
     offset = stage.random.normal((0, 0.08), (stage.random.choice([0.3, 1]), 0.12))
     sweeps: list[list[float]] = [[], [1], [0.1, 0.4, 0.7, 1]]
     sweep = sweeps[stage.random.choice(3, p=[0.45, 0.1, 0.45])]
-    wake = stage.between(40, 140) * (stage.field(1.5, 3) + 0.8).clip(0, 1.5) if stage.chance(0.06) else None
+    wake_chance, wake_length, wake_width = (0.8, stage.scale(3, 15), 0.22) if cast.planing else (0.06, 3, 0.125)
+    wake = stage.between(40, 140) * (stage.field(1.5, 3) + 0.8).clip(0, 1.5) if stage.chance(wake_chance) else None
     gloss = stage.between(0.1, 0.39) if stage.chance(0.22) else 0
     glow = stage.between(-0.25, 0.1) if stage.chance(0.4) else 0  # the light that an object blocks or reflects
     spans = np.array(
@@ -112,7 +114,7 @@ def objects(stage: Stage, cast: Cast) -> Effect:
                 if found := _stood(shadow, matrix, foot, stage):
                     shade[found[0]] = np.maximum(shade[found[0]], found[1])
             if wake is not None:
-                _add_wake(canvas, wake, place, mover)
+                _add_wake(canvas, wake, place, mover, wake_length, wake_width)
             if gloss and (found := _stood(blurred(sprite, 1.2) * gloss, upright * [[1], [-1]], place, stage)):
                 paste(canvas, found[0], found[1], FOREGROUND)  # too faint to be labelled
         if bodies and depth:
@@ -149,10 +151,11 @@ def train(stage: Stage) -> Effect:
     return draw
 
 
-def _add_wake(canvas: Canvas, foam: Picture, place: np.ndarray, mover: _Mover) -> None:
+def _add_wake(canvas: Canvas, foam: Picture, place: np.ndarray, mover: _Mover, length: float, width: float) -> None:
+    """`length` and `width` are in multiples of the object's size."""
     trail = np.zeros(foam.shape, np.float32)
-    end = place - 3 * mover.look.size * mover.velocity / np.hypot(*mover.velocity)
-    cv2.line(trail, np.int32(place).tolist(), np.int32(end).tolist(), 1, int(mover.look.size / 8) + 1)
+    end = place - length * mover.look.size * mover.velocity / np.hypot(*mover.velocity)
+    cv2.line(trail, np.int32(place).tolist(), np.int32(end).tolist(), 1, int(width * mover.look.size) + 1)
     canvas.picture += in_colour(blurred(trail, 1) * np.roll(foam, int(9 * canvas.time), 1))
 
 

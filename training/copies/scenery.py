@@ -120,7 +120,11 @@ def flag(stage: Stage) -> Effect:
     return draw
 
 
-def water(stage: Stage) -> Effect:
+def glittering_water(stage: Stage) -> Effect:
+    return water(stage, glitter_chance=0.9)
+
+
+def water(stage: Stage, glitter_chance: float = 0.5) -> Effect:
     """Ripples and swell, sometimes with glitter or foam. When the ripples stand upright, it is a fountain or a fall."""
     surface = stage.region(stage.between(-0.3, 2), 8)
     colour = blend(
@@ -130,7 +134,7 @@ def water(stage: Stage) -> Effect:
     size = stage.scale(1, 4) / min(stretch, 1) ** 0.7
     ripples, swell = stage.churn(size, period, 3 * period, stretch), stage.churn(4 * size, 1.5, 9, stretch)
     rough, heave, gust = stage.scale(3, 30), stage.scale(1, 22), _gusts(stage)
-    sparkle = stage.scale(40, 250) * stage.region(0.5, 1) if stage.chance(0.5) else 0
+    sparkle = stage.scale(40, 250) * stage.region(0.5, 1) if stage.chance(glitter_chance) else 0
     rarity, foam = stage.between(0.8, 2.8), stage.between(50, 150) if stage.chance(0.3) else 0
     current = stage.random.normal(0, stage.scale(1, 25), 2)
 

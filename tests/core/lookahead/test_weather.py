@@ -7,9 +7,9 @@ from tensorbg.evaluation.confusion import Confusion
 from weather import NAMES, scene
 
 # About 0.02 under what the shipped weights reach, which leaves room for the chance in training them again.
-LEAST_F = dict.fromkeys(NAMES, 0.96) | {"haze": 0.945, "shake": 0.935, "snow": 0.935}
-# The share of the frames with no figure that may have any foreground. Large flakes and leaves leave specks.
-MOST_FLAGGED = dict.fromkeys(NAMES, 0.1) | {"snow": 0.6, "wind": 0.2}
+LEAST_F = dict.fromkeys(NAMES, 0.96) | {"haze": 0.945, "shake": 0.945, "snow": 0.935}
+# The share of the frames with no figure that may have any foreground. Large flakes leave specks.
+MOST_FLAGGED = dict.fromkeys(NAMES, 0.1) | {"snow": 0.6}
 
 
 @pytest.mark.parametrize("name", NAMES)
