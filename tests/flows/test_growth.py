@@ -11,6 +11,7 @@ from archives import FRAMES, NOON, record, record_run
 from runs import assert_same_values, contents, open_plainly, receipts, stored_values
 from tensorbg.api import request_for
 from tensorbg_core.errors import COMPLETE, FAILED, PARTIAL
+from tensorbg_core.methods.lookahead import timetable
 from tensorbg_flows.run.execution import execute
 from tensorbg_storage.backends.disk import Disk
 from tensorbg_storage.footage import write_image
@@ -61,7 +62,9 @@ def test_many_files_give_the_masks_of_one_and_each_frame_can_be_traced(footage, 
 
 
 @pytest.mark.parametrize("change", ["late", "longer", "mended"])
-def test_a_change_is_taken_in_from_its_place_on(footage, run, tmp_path, change):
+def test_a_change_is_taken_in_from_its_place_on(footage, run, tmp_path, monkeypatch, change):
+    # These two minutes stand for a long recording. A clip is compared as a whole, and so is computed again as a whole.
+    monkeypatch.setattr(timetable, "LONGEST_CLIP_SECONDS", 5)
     path = record_run(footage, 0, 1200)[10]
     if change == "late":
         path.unlink()

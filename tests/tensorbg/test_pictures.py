@@ -123,10 +123,10 @@ def test_what_needs_footage_says_when_it_is_gone(cli, site, tmp_path, request):
         assert status == 1 and "is gone" in error and error.count("\n") == 1 and not (tmp_path / output).exists()
 
 
-def test_preview_finds_motion_and_gives_the_masks_of_a_run(site):
+def test_preview_finds_motion_and_gives_the_masks_of_a_run(site, tmp_path):
     variants = [Settings.parse({"sensitivity": value, "tensor_every": 0}) for value in (0.1, 1)]
     moments = preview(excerpts.ExcerptArchive([site / "in"], Clock(), None), variants, None, {})
-    masks = tensorbg.segment(FRAMES, source_fps=RATE, workers=1)
+    masks = tensorbg.run(site / "in", tmp_path / "s.zarr", workers=1, tensor_every=0).mask.values
     for moment in moments:
         [number] = np.flatnonzero((moment.picture == FRAMES).all((1, 2, 3)))
         np.testing.assert_array_equal(moment.masks[1], masks[number])
