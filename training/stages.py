@@ -2,7 +2,7 @@
 
 A network first learns from drawn clips alone, so all folds of the cross-validation can share that stage. It then goes
 on with real scenes, altered and plain, and with the drawn clips too. A short last stage teaches it to leave specks of
-glitter, snow and leaves alone.
+glitter, snow and leaves alone, and not to take a black animal for a shadow.
 """
 
 import json
@@ -25,14 +25,14 @@ from training.network import Scorer, from_integers, to_integers
 from training.scenes import FOREGROUND, Scene, find_scenes
 
 DRAWN_CLIPS = {"drawn": 1200, "quiet": 380, "close": 100, "sunny": 150, "lingering": 220}  # of each kind
-HARD_CLIPS = {"boating": 150, "windy": 70}  # only the last stage has these
+HARD_CLIPS = {"boating": 150, "windy": 70, "dark": 100}  # only the last stage has these
 ALTERED_CLIPS, PLAIN_CLIPS = 38, 5  # of each scene
 FIRST_STEPS, FIRST_RATE = 16_000, 0.015
 SECOND_STEPS, SECOND_RATE, SECOND_BONUS = 9000, 0.008, 9  # the bonus is that of `loss_of` for small objects
 LAST_STEPS, LAST_RATE, LAST_BONUS = 1200, 0.001, 2
 # The shares of the crops that come from each kind of clip. The first stage has no real scenes.
 SHARES = {"drawn": 0.26, "quiet": 0.13, "close": 0.03, "sunny": 0.04, "lingering": 0.06, "altered": 0.34, "plain": 0.14}
-SHARES |= {"boating": 0.12, "windy": 0.07}
+SHARES |= {"boating": 0.12, "windy": 0.07, "dark": 0.06}
 RARELY = 0.25  # how often the clips of the next two kinds are used, against others
 ENOUGH_FRAMES = 20  # clips of a scene with fewer labelled frames are much alike
 OVERCROWDED = 0.3  # where objects cover more of a small clip, the background often cannot be fitted

@@ -64,6 +64,8 @@ QUIET: Effects = {
 }
 QUIET_SIZES = {(2.5, 7): 0.4, (7, 80): 0.48, (110, 260): 0.12}
 LARGE_SIZES = {(25, 110): 1.0}
+BARE = {"quiet": 0.3, "close": 0.3, "sunny": 0.3, "dark": 0.7}  # the chance that a kind of clip has a plain ground
+ANIMAL_SIZES = {(10, 40): 1.0}
 BOAT_SIZES = {(12, 60): 1.0}
 ON_WATER: Effects = {camera.haze: 0.2, camera.sharpening: 0.3, camera.sensor_noise: 0.6, camera.grey: 0.6}
 
@@ -90,13 +92,14 @@ def drawn_clip(random: Generator, kind: str) -> Clip:
     The kind "drawn" has all sorts of weather, and the others have little. A "quiet" clip often has plain or faint
     objects, and in a "close" one something very large passes. In a "sunny" one, objects cast dark shadows, and in a
     "lingering" one most of them stop. A "boating" clip is a few seconds of open water, and a "windy" one has boughs.
+    In a "dark" one, small black animals run and rest.
     """
     rate = float(random.choice(list(RATES), p=list(RATES.values())))
     count = max(int(rate * log_uniform(random, 1, 400)), int(log_uniform(random, 5, 60)))
     if kind == "boating":
         rate, count = 25, int(log_uniform(random, 20, 200))
     picture = drawn_scene(random, SHAPE)
-    if kind in ("quiet", "close", "sunny") and random.random() < 0.3:  # a bare wall or floor
+    if kind in BARE and random.random() < BARE[kind]:  # a bare wall or floor
         picture += (picture.mean(axis=(0, 1)) - picture) * min(random.uniform(0.7, 1.2), 1)
     scene = picture.astype(np.uint8), np.full(SHAPE, BACKGROUND, np.uint8)
     footage = _Footage(count, rate, np.arange(count), lambda _: scene)
@@ -111,6 +114,8 @@ def drawn_clip(random: Generator, kind: str) -> Clip:
     if kind == "boating":
         cast = Cast([], 0, BOAT_SIZES, lingering=0, planing=True)
         return _altered(random, footage, {scenery.glittering_water: 1}, cast, ON_WATER, 1)
+    if kind == "dark":
+        return _altered(random, footage, {}, Cast([], 0, ANIMAL_SIZES, lingering=0.6, dark=True), QUIET, 1)
     if kind == "windy":
         return _altered(random, footage, {scenery.sky: 0.5, scenery.foliage: 1}, Cast([], 0, SIZES), IN_FRONT, 1)
     return _altered(random, footage, BEHIND, Cast([], 0.3, SIZES), IN_FRONT, 1)

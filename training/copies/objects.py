@@ -67,6 +67,7 @@ class Cast(NamedTuple):
     sunny: bool = False  # their shadows are dark
     lingering: float = 0.28  # the chance that one of them stops for a while
     planing: bool = False  # they leave long, broad wakes of foam
+    dark: bool = False  # they are soft, nearly black silhouettes with no shadows, and so look much like shadows
 
 
 def objects(stage: Stage, cast: Cast) -> Effect:
@@ -82,7 +83,7 @@ def objects(stage: Stage, cast: Cast) -> Effect:
     # A shadow is the object's outline, sheared and flattened about its feet.
     sun = np.array([[1, stage.between(-2.2, 2.2)], [0, stage.random.choice([-1, 1]) * stage.between(0.1, 0.7)]])
     depth = stage.random.choice([0, stage.between(0.08, 0.35), stage.between(0.35, 0.85)], p=[0.25, 0.3, 0.45])
-    depth = 0 if cast.plain else stage.between(0.4, 0.85) if cast.sunny else depth
+    depth = 0 if cast.plain or cast.dark else stage.between(0.4, 0.85) if cast.sunny else depth
     darkening = (depth * (1 - stage.between(0, 0.15) * np.arange(3) / 2)).astype(np.float32)
     # Or it is the outline moved aside, as on a wall, or swept aside, as beside a car that is seen from above.
     offset = stage.random.normal((0, 0.08), (stage.random.choice([0.3, 1]), 0.12))
@@ -172,6 +173,9 @@ def _look(stage: Stage, cast: Cast, size: float, softness: float, penumbra: floa
     poses = poses or drawn_sprite(stage.random, size, stage.still[y, x], cast.plain)
     if size > 30 and stage.chance(0.1):
         softness = stage.between(1, 2.5)  # out of focus
+    if cast.dark:
+        colour, softness = np.append(stage.still[y, x] * stage.between(0.08, 0.4), 1), stage.between(0.5, 1.6)
+        poses = [(pose[..., 3:] * colour).astype(np.float32) for pose in poses]
     poses = [cv2.copyMakeBorder(pose, *[MARGIN] * 4, cv2.BORDER_CONSTANT) for pose in poses]
     softness = softness if not cast.plain or stage.chance(0.4) else 0
     shadows = [blurred(cv2.extractChannel(pose, 3), penumbra) for pose in poses]

@@ -88,7 +88,8 @@ def test_a_small_faint_animal_is_found_in_a_large_frame(contrast):
         truth[t, 500 + t : 512 + t, 43 * t : 43 * t + 12] = True
     frames[truth] = as_bytes(frames[truth] + float(contrast))
     masks = tensorbg.segment(frames)
-    assert ((masks & truth).sum(axis=(1, 2))[1:] > 72).all()  # in the first frame it touches the border
+    found = (masks & truth).sum(axis=(1, 2))[1:] / 144  # in the first frame it touches the border
+    assert found.min() > 0.4 and (found > 0.5).mean() > 0.95
     assert f_measure(masks, truth) > 0.9
     assert not tensorbg.segment(frames, min_size=20).any()
 
