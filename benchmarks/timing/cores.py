@@ -1,6 +1,6 @@
 """How well a run uses the cores of one machine: two workers against one, and how busy Python's locks would be on 64.
 
-On 64 cores a run has 32 worker processes, and its own process, which holds the driver and the scheduler.
+On 64 cores a run has 64 worker processes, and its own process, which holds the driver and the scheduler.
 """
 
 import json
@@ -20,7 +20,7 @@ from benchmarks.timing.inputs import HEADLINE, indoors, motorway
 from benchmarks.timing.speed import compile_kernels, decoding_rate, peer_rate, seconds, timed
 from tensorbg_flows.cluster import sizing
 from tensorbg_flows.cluster.driver import Driver
-from tensorbg_flows.cluster.processes import PROGRAM, THREADS
+from tensorbg_flows.cluster.processes import PROGRAM
 from tensorbg_storage.footage import open_footage
 
 CORES = 64
@@ -44,8 +44,8 @@ def run_on_processes(video: str, store: str, processes: int) -> Usage:
         drive(*arguments, **keywords)
         shares.append((time.process_time() - used) / (time.perf_counter() - start))
 
-    with patch.multiple(sizing, THREADS_WORTH=1, START_SECONDS=0), patch.object(Driver, "run", measured):
-        tensorbg.run(video, store, workers=THREADS * processes, prefect=False)
+    with patch.multiple(sizing, THREADS_WORTH=0.5, START_SECONDS=0), patch.object(Driver, "run", measured):
+        tensorbg.run(video, store, workers=processes, prefect=False)
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return Usage(children.ru_utime + children.ru_stime, *shares)
 
@@ -57,7 +57,7 @@ def _measure(video: Path, folder: Path, processes: int, *wrapper: object) -> Usa
 
 
 def _worker_share(video: Path, folder: Path) -> float:
-    """Return the share of the time for which the threads of one worker process hold its lock, if each has a core."""
+    """Return the share of the time for which a worker process holds its lock, if it has a core."""
     spy = Path(sys.executable).with_name("py-spy"), "record", "--gil", "--subprocesses", "--nonblocking"
     output = "--rate", SAMPLES_A_SECOND, "--format", "raw", "--output", (samples := folder / "samples.txt")
     usage, importing, working = _measure(video, folder, 1, *spy, *output, "--"), 0.0, 0.0
@@ -73,13 +73,13 @@ def _worker_share(video: Path, folder: Path) -> float:
         raise RuntimeError("py-spy found no worker process")
     if importing + working > usage.worker_seconds:  # Samples go by the clock, even while a thread waits for a core.
         raise RuntimeError("other programs kept the worker process waiting; measure on an idle machine")
-    return THREADS * working / (usage.worker_seconds - importing)
+    return working / (usage.worker_seconds - importing)
 
 
 def _driver_share(video: Path, folder: Path) -> float:
     """Extend the line through one worker process and several. Processor time is an upper bound of the lock's."""
     one, several = (_measure(video, folder, processes).driver_share for processes in (1, SEVERAL))
-    return one + max(0, several - one) * (sizing.processes_for(CORES) - 1) / (SEVERAL - 1)
+    return one + max(0, several - one) * (CORES - 1) / (SEVERAL - 1)
 
 
 def _locks(data: Path, folder: Path) -> None:

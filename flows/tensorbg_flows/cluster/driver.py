@@ -14,7 +14,6 @@ from distributed import Client, Future
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS
 from tensorbg_flows.cluster.pools import Pool
-from tensorbg_flows.cluster.processes import THREADS
 from tensorbg_flows.cluster.tasks import Job, Ticket, UnfitWorker, finish, unit
 
 log = logging.getLogger("tensorbg")
@@ -99,7 +98,7 @@ class Driver:
         while self._unsubmitted:
             # Neighbouring units have most of their samples in common, which they share if they are in one process.
             place = self._pool.next_place()
-            wanted = THREADS if place else 1 + self._pool.window() // BATCHES
+            wanted = 1 if place else 1 + self._pool.window() // BATCHES
             if not (count := self._pool.take_slots(min(self._unsubmitted, wanted))):
                 break
             self._unsubmitted -= count

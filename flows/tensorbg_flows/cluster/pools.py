@@ -19,7 +19,7 @@ from tensorbg_flows.cluster import clients, sizing
 from tensorbg_flows.cluster.compiling import compile_once
 from tensorbg_flows.cluster.concurrency import PATIENCE_SECONDS, OverlappingStores, StoreWork, Turn, thread_group
 from tensorbg_flows.cluster.preflight import Probe, check_access, check_versions
-from tensorbg_flows.cluster.processes import THREADS, WorkerProcesses, worker_processes
+from tensorbg_flows.cluster.processes import WorkerProcesses, worker_processes
 from tensorbg_flows.cluster.tasks import TOPIC
 from tensorbg_flows.config.request import StoreOptions
 from tensorbg_flows.run.planner import Host, Plan, Workload, plan, plan_here
@@ -136,8 +136,7 @@ class EmbeddedPool(Pool):
         if on_processes and (saved := sizing.seconds_saved(on_threads, on_processes)) > 0:
             self._seconds_lost += saved
             if running or self._seconds_lost > sizing.START_SECONDS:
-                needed, allowed = map(sizing.processes_for, (sizing.busy_workers(on_processes), on_processes.workers))
-                count = min(max(needed, running), allowed)
+                count = min(max(sizing.busy_workers(on_processes), running), on_processes.workers)
                 if self._have_processes(count, meanwhile=partial(_compile, workload.detector)):
                     self._on_processes = True
                     return on_processes
@@ -149,8 +148,6 @@ class EmbeddedPool(Pool):
     def working(self, chosen: Plan, detector: Detector) -> Iterator[Client]:
         self._window = TASKS_PER_THREAD * chosen.workers
         if self._on_processes and self._processes:
-            if chosen.workers < THREADS * len(self._processes):  # No memory is planned for the spare thread.
-                self._window = chosen.workers
             self._places = [[address] for address in self.addresses]
             yield self._processes.client
             return

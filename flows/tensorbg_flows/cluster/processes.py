@@ -1,4 +1,4 @@
-"""Worker processes on this machine, for runs on more cores than the threads of one process can use.
+"""Worker processes on this machine, one for each core, since threads wait for each other at Python's lock.
 
 Dask's own `LocalCluster` starts them with `multiprocessing`, which runs the user's script again in each. These are
 plain subprocesses. The scheduler is in this process, on loopback, and accepts only credentials that are made for it.
@@ -24,7 +24,6 @@ from tensorbg_core.errors import TransientError
 from tensorbg_flows.cluster.clients import QUIET, private_options, silenced_logs
 from tensorbg_flows.cluster.worker_process import Briefing
 
-THREADS = 2  # in each process; `python -m benchmarks DATA cores` shows how busy they keep its lock
 CONNECT_SECONDS = 120  # Many processes that import from a network disk at once are slow.
 RESTARTS = 5  # for each process and store. Dask gives up sooner on a task that kills its workers.
 PROGRAM = "from tensorbg_flows.cluster.worker_process import main; main()"
@@ -90,7 +89,7 @@ class WorkerProcesses:
         options = self._options | {
             "scheduler_ip": self.client.scheduler.address,
             "name": name,
-            "nthreads": THREADS,
+            "nthreads": 1,  # On small frames, two threads would keep Python's lock busy for over half of the time.
             "memory_limit": 0,  # The planner keeps memory in bounds.
         }
         # With -P and this path, the worker imports the same modules as this process.

@@ -4,36 +4,28 @@ from dataclasses import replace
 
 from tensorbg_core.errors import TensorbgError
 from tensorbg_flows.cluster.clients import WORKER_BYTES
-from tensorbg_flows.cluster.processes import THREADS
 from tensorbg_flows.config.request import StoreOptions
 from tensorbg_flows.run.planner import Host, Plan, Workload, plan_here
 
 START_SECONDS = 2.5  # for worker processes to import the libraries and load the kernels, side by side
-THREADS_WORTH = 3  # Threads share Python's lock, so however many there are, they do the work of about this many cores.
-
-
-def processes_for(workers: int) -> int:
-    """Return the number of processes that can run this many tasks at once."""
-    return -(-workers // THREADS)
+THREADS_WORTH = 2  # Threads share Python's lock, so however many there are, they do the work of about this many cores.
 
 
 def most_processes(host: Host, options: StoreOptions) -> int:
     """Return how many processes may index or track on this host. It is 0 if threads are as good."""
-    workers = min(options.workers or host.threads, THREADS * ((host.memory - host.baseline) // WORKER_BYTES))
-    return processes_for(workers) if workers > THREADS_WORTH else 0
+    workers = min(options.workers or host.threads, (host.memory - host.baseline) // WORKER_BYTES)
+    return workers if workers > THREADS_WORTH else 0
 
 
 def plan_on_processes(workload: Workload, host: Host, options: StoreOptions) -> Plan | None:
     """Plan for worker processes that share the host's memory. Return None if too few fit to be of use."""
-    share = WORKER_BYTES // THREADS  # of its process's own memory, which each task is charged with
-    charged = replace(
-        workload, spill_memory=workload.spill_memory + share, finish_memory=workload.finish_memory + share
+    charged = replace(  # Each task is charged with its process's own memory.
+        workload,
+        spill_memory=workload.spill_memory + WORKER_BYTES,
+        finish_memory=workload.finish_memory + WORKER_BYTES,
     )
     try:
-        # The last process may have a thread to spare, whose share no task pays for.
-        plan = plan_here(
-            charged, replace(host, baseline=host.baseline + share), tile=options.tile, workers=options.workers
-        )
+        plan = plan_here(charged, host, tile=options.tile, workers=options.workers)
     except TensorbgError:
         return None
     return plan if busy_workers(plan) > THREADS_WORTH else None

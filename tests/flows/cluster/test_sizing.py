@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tensorbg_flows.cluster import clients, pools, sizing
+from tensorbg_flows.cluster import clients, pools
 from tensorbg_flows.config.request import StoreOptions
 from tensorbg_flows.run.planner import Host, Workload
 
@@ -50,24 +50,25 @@ def processes_for(monkeypatch):
     ("cores", "frames", "options", "expected"),
     [
         (2, 2_000_000, {}, []),
+        (3, 2_000_000, {}, [3]),
         (64, 500, {}, []),
-        (64, 3000, {}, [15]),
-        (64, 90_000, {}, [32]),
+        (64, 3000, {}, [30]),
+        (64, 90_000, {}, [64]),
         (64, 90_000, {"workers": 2}, []),
-        (64, 90_000, {"workers": 9}, [5]),
+        (64, 90_000, {"workers": 9}, [9]),
     ],
 )
-def test_processes_need_many_cores_and_enough_work(processes_for, cores, frames, options, expected):
+def test_processes_need_several_cores_and_enough_work(processes_for, cores, frames, options, expected):
     assert processes_for(cores, 100 * GIB, frames, **options)[1] == expected
 
 
 def test_many_small_stores_add_up_to_enough_work(processes_for):
-    assert processes_for(64, 100 * GIB, *[1000] * 2)[1] == []
-    assert processes_for(64, 100 * GIB, *[1000] * 3)[1] == [5]
+    assert processes_for(64, 100 * GIB, *[600] * 2)[1] == []
+    assert processes_for(64, 100 * GIB, *[600] * 3)[1] == [6]
 
 
 @pytest.mark.parametrize("gibibytes", [2, 3, 4, 5, 8, 16])
 def test_all_processes_together_fit_the_memory(processes_for, gibibytes):
     plan, asked = processes_for(64, gibibytes * GIB, 90_000)
-    assert bool(asked) == (plan.workers > sizing.THREADS_WORTH and gibibytes > 3)
+    assert bool(asked) == (gibibytes > 3)
     assert GIB // 2 + sum(asked) * clients.WORKER_BYTES + plan.workers * TASK_BYTES <= plan.memory <= gibibytes * GIB

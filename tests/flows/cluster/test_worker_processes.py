@@ -31,17 +31,18 @@ import sys, time
 from tensorbg.cli import main
 from tensorbg_flows.cluster import clients, driver, sizing
 
-clients.usable_cores, sizing.seconds_saved = lambda: 4, lambda *plans: 100
+clients.usable_cores, sizing.THREADS_WORTH, sizing.seconds_saved = lambda: 2, 1, lambda *plans: 100
 driver.Driver._collect_ended = lambda self: (print("running", flush=True), time.sleep(1000))
 main()
 """
 
 
 @pytest.fixture
-def four_cores(monkeypatch):
-    """Any run with four units gets two worker processes, however small it is."""
-    monkeypatch.setattr(clients, "usable_cores", lambda: 4)
+def two_cores(monkeypatch):
+    """Any run with two units gets two worker processes, however small it is."""
+    monkeypatch.setattr(clients, "usable_cores", lambda: 2)
     monkeypatch.setattr(sizing, "seconds_saved", lambda *plans: 100)
+    monkeypatch.setattr(sizing, "THREADS_WORTH", 1)
 
 
 def workers_of(pid=None):
@@ -56,7 +57,7 @@ def has_ended(process):
         return True
 
 
-def test_processes_give_the_same_values_and_one_that_dies_is_replaced(four_cores, clip, reference, tmp_path):
+def test_processes_give_the_same_values_and_one_that_dies_is_replaced(two_cores, clip, reference, tmp_path):
     seen = set()
 
     def kill_one(done, total):
@@ -75,7 +76,7 @@ def test_processes_give_the_same_values_and_one_that_dies_is_replaced(four_cores
 
 
 def test_the_same_processes_index_compute_and_track_several_days_in_a_bucket(
-    four_cores, s3, tmp_path, monkeypatch, caplog
+    two_cores, s3, tmp_path, monkeypatch, caplog
 ):
     """The credentials are only in this process's memory, where a notebook would put them."""
     credentials = {"key": os.environ["AWS_ACCESS_KEY_ID"], "secret": os.environ["AWS_SECRET_ACCESS_KEY"]}
@@ -136,7 +137,7 @@ def test_a_stopped_script_leaves_no_process(short_clip, tmp_path, send, number):
     assert process.returncode == (130 if number == signal.SIGINT else -number)
 
 
-def test_threads_do_the_work_if_no_process_can_start(four_cores, short_clip, tmp_path, monkeypatch, caplog):
+def test_threads_do_the_work_if_no_process_can_start(two_cores, short_clip, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(processes, "PROGRAM", "raise SystemExit(3)")
     tensorbg.run(short_clip, tmp_path / "s.zarr", method=QUICK, tile=25)
     assert "Worker processes cannot start (one ended with status 3)" in caplog.text
