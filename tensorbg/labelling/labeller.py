@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from tensorbg.labelling.detectors import Detection, Detector
-from tensorbg.labelling.views import MOST_VIEWS, View, best_views, detect_in
+from tensorbg.labelling.views import MOST_VIEWS, View, best_views, detect_in, in_every_frame
 from tensorbg.queries.cameras import StoredCamera
 from tensorbg.queries.reader import StoreReader
 from tensorbg.queries.tracks.labels import UNKNOWN
@@ -108,8 +108,10 @@ class Labeller:
     def _label_batch(self, tracks: CameraTracks, readers: list[StoreReader], numbers: Integers) -> None:
         candidates = []
         for number, best_time in zip(numbers.tolist(), tracks.column("best_time")[numbers].tolist(), strict=True):
-            path, shape = tracks.paths.of(np.array([number])), _reader_at(readers, best_time).shape
-            candidates.append(_Candidate(number, best_views(path, best_time, shape)))
+            path, reader = tracks.paths.of(np.array([number])), _reader_at(readers, best_time)
+            candidates.append(
+                _Candidate(number, best_views(in_every_frame(path, reader.times), best_time, reader.shape))
+            )
         for turn in range(MOST_VIEWS):
             unsure = [each for each in candidates if each.best_score < max(SURE_SCORE, self._min_score)]
             wanted = [(each.views[turn], each) for each in unsure if turn < len(each.views)]

@@ -9,7 +9,7 @@ from tensorbg.labelling.detectors import Detection, Detector
 from tensorbg.queries.tracks.labels import overlaps
 from tensorbg.queries.tracks.paths import Paths
 from tensorbg_core.footage import Bytes
-from tensorbg_core.tracking.columns import extents
+from tensorbg_core.tracking.columns import Integers, extents
 
 MOST_VIEWS = 3
 CONTEXT = 3  # A crop is this many times as wide as the box's longer side, since detectors learn from whole scenes.
@@ -27,6 +27,14 @@ class View(NamedTuple):
 
     time: int
     box: tuple[int, int, int, int]
+
+
+def in_every_frame(path: Paths, frame_times: Integers) -> Paths:
+    """Give one track's path a point at each of these rising times that it spans. A steady mover has only two."""
+    times = np.union1d(path.time, frame_times[slice(*np.searchsorted(frame_times, path.time[[0, -1]]))])
+    points = np.searchsorted(path.time, times, "right") - 1
+    boxes, areas = (path.interpolate(values, points, times) for values in (path.boxes, path.area))
+    return Paths(path.track[points], times, boxes.astype(np.float32), areas.astype(np.int32), path.seen[points])
 
 
 def best_views(path: Paths, best_time: int, shape: tuple[int, int]) -> list[View]:
