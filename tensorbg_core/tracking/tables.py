@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorbg_core.tracking.columns import SIDES, Columns, Integers, ranges
 
-VERSION = 10
+VERSION = 11
 COMPONENT_COUNT = 15  # of a structure tensor
 
 

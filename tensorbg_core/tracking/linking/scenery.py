@@ -36,6 +36,7 @@ BLINK_SHARE = 0.2  # of the time, for which a blinking light is off at least
 FAMILIAR_SHARE = 0.45  # of a track's blobs, on average, that other clips must show to be scenery
 FAMILIAR_SLACK, STEADY_IF_FAMILIAR = 2, 0.08  # in place of `SLACK` and `STEADY_IF_CALM`, for such a track
 STAYING_SECONDS, STAYING_FRAMES = 10, 10  # It stays if it lasts this long or fills its clip, and has this many frames.
+SPECK, SPECK_SECONDS = 0.0003, 3  # What fills less of the frame, and goes nowhere, must last this long.
 TRAVEL_POINTS = 64  # of a track, between which its straight runs are measured
 _COLUMNS = "area", "seen", "alone", "tracklet", "blob_box"
 
@@ -90,7 +91,7 @@ def judge(rows: Columns, clock: FrameTimes, shape: tuple[int, int]) -> NDArray[n
             reasons[number] = Reason.SWAYING
         elif unsteadiness < STEADY * (travel - SLACK) or (unsteadiness < STEADY_IF_CROSSING and _crosses(track, shape)):
             reasons[number] = Reason.OBJECT
-        elif unsteadiness < STEADY_IF_CALM:
+        elif unsteadiness < STEADY_IF_CALM and not _is_speck(track, shape):
             staying[number] = unsteadiness
 
     usual = np.add.reduceat(boxes, firsts) / (lasts - firsts + 1)[:, None]
@@ -164,6 +165,12 @@ def _sways(track: _Track, shape: tuple[int, int]) -> bool:
         return False
     moves = np.abs(boxes[lag:] - boxes[:-lag]).max(1)
     return bool(moves.sum() / lag > REPEATS * span and np.median(moves) > SWAY_STEP * size)
+
+
+def _is_speck(track: _Track, shape: tuple[int, int]) -> bool:
+    """Tell whether a track of a video is tiny and short-lived, as the scraps are that a codec leaves behind objects."""
+    is_short = track.period < BRIEF_SECONDS and len(track.areas) < track.lag(SPECK_SECONDS)
+    return bool(is_short and track.areas.mean() < SPECK * shape[0] * shape[1])
 
 
 def _blinks(track: _Track) -> bool:
